@@ -1,0 +1,1 @@
+"""The Python interface: paths or AnnData in, pandas frames out."""

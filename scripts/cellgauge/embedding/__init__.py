@@ -1,0 +1,1 @@
+"""Score cell embeddings: neighbourhoods, the resolution scan, the metrics and their tables."""

@@ -1,0 +1,76 @@
+"""How well the batches mix: BRAS, iLISI and CiLISI."""
+
+from functools import partial
+
+import numpy as np
+
+from cellgauge.embedding.metrics.structure import PERPLEXITY
+from cellgauge.embedding.neighbourhoods import neighbours_of
+from cellgauge.embedding.settings import LISI_NEIGHBOURS
+from cellgauge.embedding.view import Embedding, Score
+from cellgauge.kernels.lisi import lisi
+from cellgauge.registry import register
+
+BRAS_NOTE = "bras_definition=cosine_mean_other"
+SMALLEST_NORM = 1e-12
+# Squared float64 rounding of a unit vector, with a margin: below it two cells point the same way.
+NO_DISTANCE = 1e-28
+
+batch_metric = partial(register, "embedding", family="batch_mixing", groups=("batch",))
+
+
+@batch_metric("BRAS")
+def batch_silhouette(embedding: Embedding) -> Score:
+    """Within each label, whether cells are as near to other batches as to their own, by cosine distance."""
+    norms = np.sqrt(np.einsum("ij,ij->i", embedding.x, embedding.x, dtype=np.float64))
+    if n_zero := int((norms <= SMALLEST_NORM).sum()):
+        return Score.undefined(f"zero_norm_cells={n_zero};{BRAS_NOTE}")
+    scores = {
+        name: float(np.mean(1 - np.abs(_batch_widths(embedding.x[cells] / norms[cells, None], batches))))
+        for name, cells, batches in embedding.mixed_labels(fewest_cells=2)
+        if batches.max() + 1 < len(cells)
+    }
+    if not scores:
+        return Score.undefined(f"no_label_with_2_batches_and_repeated_cells;{BRAS_NOTE}")
+    return Score(float(np.mean(list(scores.values()))), BRAS_NOTE, scores)
+
+
+def _batch_widths(units: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    """Cosine distance is half the squared distance of unit vectors, so its sums take linear time."""
+    units -= units.mean(axis=0)
+    squares = np.einsum("ij,ij->i", units, units)
+    widths = np.zeros(len(units))
+    for batch in np.flatnonzero(np.bincount(batches) > 1):
+        own = batches == batch
+        cells, n_own, n_other = units[own], own.sum(), (~own).sum()
+        # The vectors sum to zero, so the other batches' sum is minus this one's.
+        products = 2 * np.einsum("ij,j->i", cells, cells.sum(axis=0))
+        inside = (n_own * squares[own] + squares[own].sum() - products) / (n_own - 1)
+        outside = (n_other * squares[own] + squares[~own].sum() + products) / n_other
+        larger = np.maximum(inside, outside)
+        widths[own] = np.divide(outside - inside, larger, out=np.zeros(n_own), where=larger > NO_DISTANCE)
+    return widths
+
+
+@batch_metric("iLISI", ranked=False)
+def batch_diversity(embedding: Embedding) -> Score:
+    """How many of the batches the median cell's neighbourhood holds, from 0 (one) to 1 (all alike)."""
+    assert embedding.batches is not None
+    if embedding.n_cells < 3:
+        return Score.undefined("insufficient_cells")
+    index = lisi(*embedding.neighbourhoods.nearest(LISI_NEIGHBOURS), embedding.batches.codes, PERPLEXITY)
+    return Score((float(np.median(index)) - 1) / (len(embedding.batches.names) - 1))
+
+
+@batch_metric("CiLISI")
+def batch_diversity_within_labels(embedding: Embedding) -> Score:
+    """iLISI with neighbours from the cell's own label, so that merging cell types earns nothing."""
+    scores = {}
+    for name, cells, batches in embedding.mixed_labels(fewest_cells=10):
+        perplexity = min(PERPLEXITY, len(cells) - 1)
+        near = neighbours_of(embedding.x[cells], 3 * perplexity)
+        scores[name] = np.clip((lisi(near.rows, near.distances, batches, perplexity) - 1) / batches.max(), 0, 1)
+    if not scores:
+        return Score.undefined("no_label_with_10_cells_and_2_batches")
+    per_label = {name: float(values.mean()) for name, values in scores.items()}
+    return Score(float(np.concatenate(list(scores.values())).mean()), per_label=per_label)

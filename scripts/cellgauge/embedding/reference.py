@@ -1,0 +1,38 @@
+"""The obvious baseline for an embedding: highly variable genes, then PCA, through scanpy."""
+
+import pandas as pd
+import scanpy as sc
+from anndata import AnnData
+from threadpoolctl import threadpool_limits
+
+from cellgauge.errors import InputError
+from cellgauge.inputs.annotated import Source, open_annotated
+from cellgauge.inputs.limits import require_memory
+from cellgauge.inputs.scale import judge_scale
+from cellgauge.outputs.h5ad import gather_csr
+
+VARIABLE_GENES = 2000
+COMPONENTS = 50
+TARGET_SUM = 1e4
+
+
+def pca_reference(source: Source, layer: str | None, columns: list[str]) -> AnnData:
+    """An embedding of the file's cells, with the `columns` of obs. Counts are first normalised and logged."""
+    file = open_annotated(source, "the expression")
+    matrix = file.matrix("layers", layer, "layer")
+    if min(matrix.shape) < 3:
+        raise InputError(f"{matrix.name} is too small for PCA. Name an expression matrix.")
+    require_memory(24 * matrix.stored_values, file.name, "the PCA reference", "give it fewer cells or genes")
+    blocks = matrix.blocks()
+    scale = judge_scale(blocks, matrix.name, None, clip_negative=False)
+    adata = AnnData(gather_csr(blocks))
+    if scale.counts:
+        sc.pp.normalize_total(adata, target_sum=TARGET_SUM)
+        sc.pp.log1p(adata)
+    if adata.n_vars > VARIABLE_GENES:
+        sc.pp.highly_variable_genes(adata, n_top_genes=VARIABLE_GENES, subset=True)
+    with threadpool_limits(1, user_api="blas"):  # so that the thread count cannot move the last digits
+        sc.pp.pca(adata, n_comps=min(COMPONENTS, min(adata.shape) - 1), random_state=0)
+    labels = {column: file.column(column, "label_key or batch_key") for column in columns}
+    obs = {column: pd.Categorical.from_codes(own.codes, pd.Index(own.names)) for column, own in labels.items()}
+    return AnnData(adata.obsm["X_pca"], obs=pd.DataFrame(obs, index=file.names("obs")))

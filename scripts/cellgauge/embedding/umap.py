@@ -1,0 +1,22 @@
+"""UMAP coordinates of a subsample, for the report's pictures. No metric uses them."""
+
+import numpy as np
+import scanpy as sc
+from anndata import AnnData
+
+from cellgauge.inputs.embedding import EmbeddingFile
+from cellgauge.outputs.tables import Table
+
+MOST_CELLS = 3000
+FEWEST_CELLS = 5
+
+
+def umap_table(file: EmbeddingFile) -> Table:
+    cells = np.sort(np.random.default_rng(0).permutation(file.shape[0])[:MOST_CELLS])
+    adata = AnnData(file.x[cells])
+    if len(cells) >= FEWEST_CELLS:
+        sc.pp.neighbors(adata, n_neighbors=min(15, len(cells) - 1), use_rep="X")
+        sc.tl.umap(adata, random_state=0)
+    x, y = adata.obsm.get("X_umap", np.zeros((len(cells), 2))).T
+    batches = file.batches.select(cells).texts() if file.batches else [""] * len(cells)
+    return {"x": x, "y": y, "label": file.labels.select(cells).texts(), "batch": batches}

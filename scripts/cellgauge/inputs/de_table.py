@@ -1,0 +1,62 @@
+"""Precomputed differential expression."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellgauge.errors import InputError, few
+from cellgauge.inputs.screen import Screen
+from cellgauge.inputs.text import TableSource, UserTable
+
+VALUES = ("log2_fold_change", "p_value", "fdr")
+
+
+def open_de_table(source: TableSource, celltype_col: str | None) -> UserTable:
+    """Reads the header alone."""
+    table = UserTable(source, "the DE table")
+    if table.has("fold_change") and not table.has("log2_fold_change"):
+        raise InputError(
+            f"{table.name}: it has `fold_change` but no `log2_fold_change`. That column is a ratio in one pdex release "
+            "and its log2 in the next: add `log2_fold_change`."
+        )
+    table.require("target", "feature", *VALUES)
+    if celltype_col and not table.has(celltype_col):
+        raise InputError(f"{table.name}: it has no column {celltype_col!r}. Add it, so that each row has its context.")
+    return table
+
+
+def read_de_table(
+    screen: Screen, celltype_col: str | None, context: str | None, perturbations: Sequence[str], genes: Sequence[str]
+) -> list[np.ndarray]:
+    """`VALUES`, each perturbations × genes, and NaN where the table has no row."""
+    assert screen.source.de is not None
+    table = open_de_table(screen.source.de, celltype_col)
+    table.load("target", "feature", *VALUES, *([celltype_col] if celltype_col else []))
+    targets, features = table.labels("target"), table.labels("feature")
+    for column, labels, known in (("target", targets, screen.labels.names), ("feature", features, screen.genes)):
+        if unknown := sorted(set(labels.names) - set(known)):
+            raise InputError(
+                f"{table.name}: column {column!r} has names that {screen.name} lacks: {few(unknown)}. Use the same names."
+            )
+    rows, columns = targets.only(perturbations).codes, features.only(genes).codes
+    kept = (rows >= 0) & (columns >= 0)
+    if celltype_col and context is not None:
+        kept &= table.labels(celltype_col).only([context]).codes == 0
+    if not kept.any():
+        raise InputError(f"{table.name}: it has no row for {screen.where(context)}. Check that it is the right table.")
+    places = rows[kept].astype(np.int64) * len(genes) + columns[kept]
+    if (repeats := np.bincount(places)).max() > 1:
+        row, column = divmod(int(repeats.argmax()), len(genes))
+        raise InputError(
+            f"{table.name}: it has several rows for {perturbations[row]!r} and {genes[column]!r}. Keep one."
+        )
+    grids = []
+    for name in VALUES:
+        values = table.numbers(name)[kept]
+        if name != "log2_fold_change" and ((values < 0) | (values > 1)).any():
+            raise InputError(f"{table.name}: column {name!r} has values outside 0 to 1. Give plain probabilities.")
+        grid = np.full((len(perturbations), len(genes)), np.nan)
+        # A row that was not tested is still a row: it is not significant, and shows no change.
+        grid.flat[places] = np.where(np.isnan(values), 0 if name == "log2_fold_change" else 1, values)
+        grids.append(grid)
+    return grids

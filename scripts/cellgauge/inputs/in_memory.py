@@ -1,0 +1,43 @@
+"""An AnnData object as an input."""
+
+import h5py
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from anndata.abc import CSCDataset, CSRDataset
+from scipy import sparse
+
+from cellgauge.errors import InputError
+from cellgauge.inputs.annotated import Annotated, Axis
+from cellgauge.inputs.labels import Labels, as_text
+from cellgauge.inputs.matrix import Matrix
+
+
+class InMemory(Annotated):
+    def __init__(self, adata: AnnData, name: str) -> None:
+        if not isinstance(adata, AnnData):
+            raise InputError(f"{name} is a {type(adata).__name__}. Pass a path or an AnnData.")
+        self._adata = adata
+        places = ("obs", "var", "obsm", "layers", "uns")
+        keys = {place: [key for key in getattr(adata, place) if isinstance(key, str)] for place in places}
+        super().__init__(name, adata.n_obs, keys, adata.X is not None)
+
+    def names(self, axis: Axis) -> list[str]:
+        return [as_text(name) for name in getattr(self._adata, axis).index]
+
+    def _column(self, axis: Axis, key: str) -> Labels:
+        column = getattr(self._adata, axis)[key]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return Labels.from_categories(column.cat.codes.to_numpy(), column.cat.categories)
+        return Labels.from_values(column.to_numpy(), column.isna().to_numpy())
+
+    def _matrix(self, place: str, key: str | None, name: str) -> Matrix:
+        x = self._adata.X if key is None else getattr(self._adata, place)[key]
+        if isinstance(x, CSRDataset | CSCDataset):
+            parts = (x.group[part] for part in ("data", "indices", "indptr"))
+            return Matrix(name, x.format, x.shape, *parts)
+        if sparse.issparse(x):
+            x = x if x.format == "csc" else x.tocsr()
+            return Matrix(name, x.format, x.shape, x.data, x.indices, x.indptr)
+        x = x if isinstance(x, h5py.Dataset) else np.asarray(x)
+        return Matrix(name, "dense", x.shape, x)

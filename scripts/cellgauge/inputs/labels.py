@@ -1,0 +1,89 @@
+"""A column of labels as text, however it was stored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_YAML_BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
+
+#: A label as a config or a caller may give it.
+type Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Labels:
+    #: Each cell's position in `names`, or -1 where it has no label.
+    codes: np.ndarray
+    #: The labels in use, in the order of the column's categories, or sorted if it has none.
+    names: list[str]
+    continuous: bool = False
+
+    @staticmethod
+    def from_categories(codes: np.ndarray, categories: Iterable[object], continuous: bool = False) -> "Labels":
+        texts = [as_text(category) for category in categories]
+        everything = Labels(np.asarray(codes).astype(np.int32), texts, continuous)
+        return everything.only([text for text in dict.fromkeys(texts) if text]).select(slice(None))
+
+    @staticmethod
+    def from_values(values: np.ndarray, missing: np.ndarray | None = None) -> "Labels":
+        present = np.ones(len(values), bool) if missing is None else ~missing
+        continuous = False
+        if values.dtype.kind == "f":
+            present &= ~np.isnan(values)
+            continuous = bool(np.any(values[present] != np.rint(values[present])))
+        elif values.dtype.kind == "O":
+            values = np.array([as_text(value) for value in values], dtype=np.dtypes.StringDType())
+        codes = np.full(len(values), -1)
+        categories, codes[present] = np.unique(values[present], return_inverse=True)
+        return Labels.from_categories(codes, categories, continuous)
+
+    def only(self, names: Sequence[str]) -> "Labels":
+        """Renumber to `names`; a cell with any other label then has none."""
+        place = {name: i for i, name in enumerate(names)}
+        renumbered = np.array([place.get(name, -1) for name in self.names] + [-1], np.int32)
+        return Labels(renumbered[self.codes], list(names), self.continuous)
+
+    def select(self, cells: np.ndarray | slice) -> "Labels":
+        """These cells alone, without the labels that none of them has."""
+        chosen = Labels(self.codes[cells], self.names, self.continuous)
+        return chosen.only([name for name, size in zip(self.names, chosen.sizes(), strict=True) if size])
+
+    def sorted(self) -> "Labels":
+        return self.only(sorted(self.names))
+
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    def members(self) -> list[np.ndarray]:
+        """The cells of each label, in file order."""
+        bounds = np.cumsum([np.count_nonzero(self.codes < 0), *self.sizes()])
+        return np.split(np.argsort(self.codes, kind="stable"), bounds)[1:-1]
+
+    def texts(self) -> list[str]:
+        return np.array([*self.names, ""], dtype=object)[self.codes].tolist()
+
+    def find(self, wanted: Label) -> str | None:
+        """The label that a setting means. YAML turns `no` into False and `0.0` into a number before we see them."""
+        if isinstance(wanted, bool):
+            alike = [name for name in self.names if name.lower() in _YAML_BOOLEANS[wanted]]
+        elif as_text(wanted) in self.names:
+            return as_text(wanted)
+        else:
+            alike = [name for name in self.names if _number(name) == _number(wanted)]
+        return alike[0] if len(alike) == 1 else None
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _number(value: Label) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return np.nan

@@ -1,0 +1,118 @@
+"""A matrix in a file or in memory, read in checked blocks of rows whatever its layout."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from cellgauge.errors import InputError
+from cellgauge.kernels.threads import spans, thread_map
+
+if TYPE_CHECKING:
+    from cellgauge.kernels.blocks import Block, RowBlocks
+
+DENSE_READ_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class Matrix:
+    #: The file and the entry, for messages.
+    name: str
+    layout: Literal["dense", "csr", "csc"]
+    shape: tuple[int, int]
+    #: These three have `dtype` and `shape`, and give an array when sliced.
+    data: Any
+    indices: Any = None
+    indptr: Any = None
+    compressed: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.shape) != 2 or self.data.dtype.kind not in "biuf":
+            raise InputError(f"{self.name} is not a two-dimensional matrix of numbers. Name one that is.")
+        if 0 in self.shape:
+            raise InputError(
+                f"{self.name} has no {'cells' if self.shape[0] == 0 else 'columns'}. Check how it was made."
+            )
+
+    @property
+    def stored_values(self) -> int:
+        return self.shape[0] * self.shape[1] if self.layout == "dense" else int(self.data.shape[0])
+
+    @property
+    def dtype(self) -> type[np.floating]:
+        """float64 keeps its digits; everything else is read as float32."""
+        return np.float64 if self.data.dtype.kind == "f" and self.data.dtype.itemsize >= 8 else np.float32
+
+    def dense(self, rows: np.ndarray) -> np.ndarray:
+        """The sorted `rows` as a new array. For embeddings: a screen is never read this way."""
+        out = np.zeros((len(rows), self.shape[1]), self.dtype)
+        if self.layout != "dense":
+            from cellgauge.kernels.sparse_loops import add_to_dense
+
+            for batch in self.blocks().take(rows).batches("reading"):
+                for span, block in batch:
+                    add_to_dense(*block, np.arange(span.start, span.stop, dtype=np.int32), out)
+            return out
+        for span in spans(self.shape[0], max(1, DENSE_READ_VALUES // self.shape[1])):
+            start, stop = np.searchsorted(rows, [span.start, span.stop])
+            out[start:stop] = self.data[span][rows[start:stop] - span.start]
+            self._require_finite(out[start:stop])
+        return out
+
+    def blocks(self) -> "RowBlocks":
+        from cellgauge.kernels.blocks import RowBlocks, balanced_spans, block_values
+        from cellgauge.kernels.rearrange import Transposer
+
+        values = block_values(self.stored_values)
+        if self.layout == "dense":
+            runs = spans(self.shape[0], max(1, values // self.shape[1]))
+            stored = RowBlocks(self.shape[1], runs, lambda i: self._dense_block(runs[i]))
+        else:
+            major, minor = self.shape if self.layout == "csr" else self.shape[::-1]
+            indptr = np.asarray(self.indptr[:], np.int64)
+            sound = len(indptr) == major + 1 and indptr[0] == 0 and (np.diff(indptr) >= 0).all()
+            self._require_sound(sound and indptr[-1] <= min(self.stored_values, self.indices.shape[0]))
+            runs = balanced_spans(indptr, values)
+            stored = RowBlocks(
+                minor, runs, lambda i: self._sparse_block(indptr[runs[i].start : runs[i].stop + 1], minor)
+            )
+        if self.layout != "csc":
+            return stored.spooled() if self.compressed else stored
+        transposer = Transposer(self.shape[0])
+        for batch in stored.batches("reading columns"):
+            thread_map(lambda item: transposer.add(*item), batch)
+        return transposer.columns(values)
+
+    def _dense_block(self, span: slice) -> "Block":
+        from cellgauge.kernels.blocks import Block
+        from cellgauge.kernels.sparse_loops import from_dense
+
+        values = np.ascontiguousarray(self.data[span], self.dtype)
+        self._require_finite(values)
+        return Block(*from_dense(values))
+
+    def _sparse_block(self, indptr: np.ndarray, n_columns: int) -> "Block":
+        from cellgauge.kernels.blocks import Block
+        from cellgauge.kernels.sparse_loops import strictly_increasing
+
+        values = slice(indptr[0], indptr[-1])
+        indices, data = self.indices[values], np.ascontiguousarray(self.data[values], self.dtype)
+        # The compiled loops trust these indices.
+        self._require_sound(indices.size == 0 or (indices.min() >= 0 and indices.max() < n_columns))
+        self._require_finite(data)
+        block = Block(indptr - indptr[0], np.ascontiguousarray(indices, np.int32), data)
+        if strictly_increasing(block.indptr, block.indices):
+            return block
+        from scipy import sparse
+
+        tidy = sparse.csr_array(block[::-1], shape=(len(indptr) - 1, n_columns), copy=True)
+        tidy.sum_duplicates()
+        return Block(tidy.indptr.astype(np.int64), tidy.indices.astype(np.int32), tidy.data)
+
+    def _require_finite(self, values: np.ndarray) -> None:
+        if not np.isfinite(values).all():
+            raise InputError(f"{self.name} holds NaN or infinite values. Mend or drop those cells.")
+
+    def _require_sound(self, sound: bool | np.bool_) -> None:
+        if not sound:
+            raise InputError(f"{self.name} is damaged: its sparse indices do not fit its shape. Write the file again.")

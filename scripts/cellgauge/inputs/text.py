@@ -1,0 +1,147 @@
+"""Gene lists and tables that users supply: UTF-8 text, Parquet, or a data frame."""
+
+import csv
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cellgauge.errors import InputError, few
+from cellgauge.inputs.labels import Labels
+from cellgauge.outputs.names import from_cell
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type TableSource = str | os.PathLike[str] | pd.DataFrame
+
+MISSING_NUMBERS = ["", "NA", "N/A", "#N/A", "null"]
+SAVE_AS = "Save it as comma-separated UTF-8, with the header on the first line."
+
+
+def require_file(path: str | os.PathLike[str]) -> None:
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: no such file. Correct the path; a relative one starts at {os.getcwd()}.")
+
+
+def require_unique(names: Sequence[str], file: object, what: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{file}: duplicate {what}: {few(repeated)}. Make them unique.")
+
+
+def read_gene_list(path: str | os.PathLike[str]) -> list[str]:
+    require_file(path)
+    fix = "Save it as UTF-8, with one name to a line and no header."
+    try:
+        with open(path, encoding="utf-8-sig", newline="") as file:
+            lines = [[cell.strip() for cell in row if cell.strip()] for row in csv.reader(file)]
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError(f"{path}: not UTF-8 text. {fix}") from None
+    if wide := next((number for number, line in enumerate(lines, 1) if len(line) > 1), None):
+        raise InputError(f"{path}: line {wide} has several columns. {fix}")
+    genes = [line[0] for line in lines if line]
+    if not genes:
+        raise InputError(f"{path}: it names no gene. {fix}")
+    require_unique(genes, path, "genes")
+    return genes
+
+
+class UserTable:
+    """Columns are found by name, in any order or letter case. Text stays text: a gene may be called NA."""
+
+    def __init__(self, source: TableSource, role: str) -> None:
+        import pyarrow as pa
+
+        self._source = source
+        self._path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        self.name = self._path or role
+        self._rows: pa.Table | None = None
+        if self._path:
+            require_file(self._path)
+        self._stored_names = [str(name) for name in self._read(None)]
+        self.columns = [name.strip() for name in self._stored_names]
+        require_unique([name.casefold() for name in self.columns if name], self.name, "columns")
+
+    def has(self, column: str) -> bool:
+        return column.casefold() in map(str.casefold, self.columns)
+
+    def require(self, *columns: str) -> None:
+        if missing := [column for column in columns if not self.has(column)]:
+            raise InputError(
+                f"{self.name}: it lacks the column(s) {few(missing)}, and has {few(self.columns)}. {SAVE_AS}"
+            )
+
+    def load(self, *columns: str) -> "UserTable":
+        """Read these columns, without the rows that are blank in all of them."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        self.require(*columns)
+        stored = {name.strip().casefold(): name for name in self._stored_names}
+        table = self._read([stored[column.casefold()] for column in columns])
+        cleaned, filled = {}, np.zeros(len(table), bool)
+        for name, column in zip(columns, table.columns, strict=True):
+            if not pa.types.is_floating(column.type):
+                column = pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
+                filled |= pc.not_equal(column, "").to_numpy()
+            else:
+                filled |= column.is_valid().to_numpy()
+            cleaned[name] = column
+        self._rows = pa.table(cleaned).filter(filled)
+        return self
+
+    def labels(self, column: str) -> Labels:
+        assert self._rows is not None
+        encoded = self._rows[column].combine_chunks().dictionary_encode()
+        names = [from_cell(name) if isinstance(name, str) else name for name in encoded.dictionary.to_pylist()]
+        labels = Labels.from_categories(encoded.indices.fill_null(-1).to_numpy(), names)
+        if (labels.codes < 0).any():
+            raise InputError(
+                f"{self.name}: column {column!r} is empty in {(labels.codes < 0).sum():,} row(s). Fill or drop them."
+            )
+        return labels
+
+    def numbers(self, column: str) -> np.ndarray:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        assert self._rows is not None
+        values = self._rows[column]
+        if not pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_in(values, pa.array(MISSING_NUMBERS)), None, values)
+        try:
+            return values.cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"{self.name}: column {column!r} is not all numbers ({error}). Write plain numbers, with a decimal point."
+            ) from None
+
+    def _read(self, columns: list[str] | None) -> Any:
+        """The column names alone, or the given columns."""
+        import pyarrow as pa
+        from pyarrow import csv as arrow_csv
+        from pyarrow import parquet
+
+        try:
+            if self._path is None:
+                frame: Any = self._source
+                return frame.columns if columns is None else pa.table(frame[columns]).select(columns)
+            if self._path.lower().endswith((".parquet", ".pq")):
+                return (
+                    parquet.read_schema(self._path).names
+                    if columns is None
+                    else parquet.read_table(self._path, columns=columns)
+                )
+            parsing = arrow_csv.ParseOptions("\t" if self._path.lower().removesuffix(".gz").endswith(".tsv") else ",")
+            if columns is None:
+                with arrow_csv.open_csv(self._path, parse_options=parsing) as reader:
+                    return reader.schema.names
+            as_text = arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(columns, pa.string()), include_columns=columns
+            )
+            return arrow_csv.read_csv(self._path, parse_options=parsing, convert_options=as_text)
+        except (pa.ArrowException, UnicodeDecodeError, OSError) as error:
+            cause = "".join(filter(str.isprintable, str(error)))[:140]
+            raise InputError(f"{self.name}: cannot be read as a table ({cause}). {SAVE_AS}") from None

@@ -1,0 +1,102 @@
+"""Energy distances from dense tiles, against an array namespace: NumPy on the CPU, CuPy on a card."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cellgauge.kernels.gpu import to_host
+from cellgauge.kernels.threads import serial_blas, spans, thread_count, thread_map
+from cellgauge.progress import progress
+
+TILE_ROWS = 1024
+TILE_VALUES = 2**24
+CONTROL_TILES_HELD = 4
+# float32 products leave about this share of a mean distance in doubt.
+ROUNDING = 1e-6
+
+
+class _Tile(NamedTuple):
+    span: slice
+    cells: Any
+    squared_norms: Any
+
+
+@dataclass(frozen=True)
+class GroupedCells:
+    """Cells sorted by group, the control last."""
+
+    #: A run of the cells, as a new float32 array.
+    dense: Callable[[slice], np.ndarray]
+    sizes: np.ndarray
+    means: np.ndarray
+
+    def first(self, n_groups: int, n_cells: int) -> "GroupedCells":
+        """The first cells of the first groups, and of the control."""
+        starts = (np.cumsum(self.sizes) - self.sizes).tolist()
+        groups = [*range(min(n_groups, len(starts) - 1)), -1]
+        parts = [self.dense(slice(starts[g], starts[g] + min(n_cells, int(self.sizes[g])))) for g in groups]
+        cells = np.concatenate(parts)
+        return GroupedCells(
+            lambda span: cells[span].copy(), np.array([len(part) for part in parts]), self.means[groups]
+        )
+
+
+def energy_distances(xp: ModuleType, cells: GroupedCells, tile_rows: int = TILE_ROWS) -> np.ndarray:
+    """2·mean d(group, control) − mean d(group, group) − mean d(control, control), each over all n² pairs."""
+    tile_rows = max(1, min(tile_rows, TILE_VALUES // cells.means.shape[1]))
+    bounds = np.concatenate([[0], np.cumsum(cells.sizes)]).tolist()
+    first_control = bounds[-2]
+
+    def tiles(start: int, stop: int) -> list[slice]:
+        return [slice(start + span.start, start + span.stop) for span in spans(stop - start, tile_rows)]
+
+    def load(span: slice, group: int = -1) -> _Tile:
+        # About the group's mean a dot product cancels least, and not at all where every cell is alike.
+        centred = xp.asarray(cells.dense(span))
+        centred -= xp.asarray(cells.means[group], dtype=np.float32)
+        return _Tile(span, centred, xp.einsum("ij,ij->i", centred, centred))
+
+    def within(group: int) -> float:
+        own, total = tiles(bounds[group], bounds[group + 1]), 0.0
+        for i, span in enumerate(own):
+            tile = load(span, group)
+            total += _row_sums(xp, tile, tile).sum()
+            total += sum(2 * _row_sums(xp, tile, load(earlier, group)).sum() for earlier in own[:i])
+        return total
+
+    def add_distances_to(held: list[_Tile], span: slice) -> None:
+        tile = next((other for other in held if other.span == span), None) or load(span)
+        for other in held:
+            if span.start < first_control or other is tile:
+                to_control[span] += _row_sums(xp, tile, other)
+            elif other.span.start < span.start:
+                to_control[span] += 2 * _row_sums(xp, tile, other)
+
+    to_control = np.zeros(bounds[-1])
+    controls, others = tiles(first_control, bounds[-1]), tiles(0, first_control)
+    with serial_blas():
+        for run in spans(len(controls), CONTROL_TILES_HELD):
+            add = partial(add_distances_to, thread_map(load, controls[run]))
+            waiting = others + controls[run.start :][::-1]
+            steps = spans(len(waiting), 16 * thread_count())
+            for step in progress(steps, f"energy distances {run.stop}/{len(controls)}", len(steps)):
+                thread_map(add, waiting[step])
+        spread = np.array(thread_map(within, range(len(bounds) - 2))) / cells.sizes[:-1].astype(float) ** 2
+    between = np.add.reduceat(to_control, bounds[:-1]) / cells.sizes / cells.sizes[-1]
+    energy = 2 * between[:-1] - spread - between[-1]
+    return np.where(np.abs(energy) <= ROUNDING * between[:-1], 0, energy)
+
+
+def _row_sums(xp: ModuleType, a: _Tile, b: _Tile) -> np.ndarray:
+    """For each cell of `a`, the sum of its distances to the cells of `b`."""
+    squared = a.cells @ b.cells.T
+    squared *= -2
+    squared += a.squared_norms[:, None]
+    squared += b.squared_norms
+    if a is b:
+        xp.fill_diagonal(squared, 0)
+    return to_host(xp.sqrt(xp.maximum(squared, 0, out=squared), out=squared).sum(axis=1, dtype=np.float64))

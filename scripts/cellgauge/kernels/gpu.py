@@ -1,0 +1,88 @@
+"""Claiming a card, and checking what comes back from it. Nothing here falls back to the CPU."""
+
+import fcntl
+import importlib
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from cellgauge.errors import InputError
+
+# Not TMPDIR, which may differ between two runs that share the cards.
+LOCK_FOLDER = "/tmp"
+SAMPLE_SIZE = 16
+
+
+def gpu_library(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"`device: gpu` needs {name}, which cannot be imported here ({' '.join(str(error).split())[:200]}). "
+            "Run with `--sdm conda`, install envs/gpu.yaml, or set `device: cpu`."
+        ) from None
+
+
+def namespace(device: str) -> ModuleType:
+    return gpu_library("cupy") if device == "gpu" else np
+
+
+def to_host(array: Any) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+@contextmanager
+def claim(device: str, rapids: bool = False) -> Iterator[None]:
+    """A GPU job's first act: check the libraries, and take a card that no other job of ours is using."""
+    if device != "gpu":
+        yield
+        return
+    cuda = gpu_library("cupy").cuda
+    try:
+        count, cause = cuda.runtime.getDeviceCount(), "no device is visible"
+    except cuda.runtime.CUDARuntimeError as error:
+        count, cause = 0, str(error)
+    if count == 0:
+        raise InputError(
+            f"`device: gpu` found no GPU on {os.uname().nodename} ({cause}). Run where there is one, or set `device: cpu`."
+        )
+    with _free_card([cuda.Device(i) for i in range(count)]) as card, card:
+        if rapids:
+            gpu_library("rapids_singlecell")
+        yield
+
+
+@contextmanager
+def _free_card(cards: list[Any]) -> Iterator[Any]:
+    if "SLURM_JOB_GPUS" in os.environ and len(cards) == 1:  # the scheduler has chosen; slices of a card share a bus
+        yield cards[0]
+        return
+    while True:
+        for card in cards:
+            path = f"{LOCK_FOLDER}/cellgauge-{os.getuid()}-gpu-{card.pci_bus_id}.lock"
+            with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)) as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                yield card
+                return
+        time.sleep(0.5)
+
+
+def sample(n: int) -> np.ndarray:
+    """Which of n results the CPU computes again."""
+    return np.unique(np.linspace(0, n - 1, SAMPLE_SIZE).astype(int))
+
+
+def confirm(what: str, gpu: np.ndarray, cpu: np.ndarray, rtol: float = 0.0, atol: float = 0.0) -> None:
+    if not np.allclose(gpu, cpu, rtol=rtol, atol=atol):
+        raise InputError(
+            f"the GPU's {what} differ from the CPU's on a sample, by up to {np.abs(gpu - cpu).max():.3g}. "
+            "Check the card and its libraries, or set `device: cpu`."
+        )

@@ -1,0 +1,54 @@
+"""How much leaving out one cell moves a group's bulk profile."""
+
+import numpy as np
+
+from cellgauge.kernels.jit import jit_reordered
+
+# Up to here, nine terms of the series for log1p are exact to 1e-13 of the value.
+_SERIES_LIMIT = 0.04
+
+
+@jit_reordered
+def _series(z: float) -> float:
+    return z * (
+        1 - z * (1 / 2 - z * (1 / 3 - z * (1 / 4 - z * (1 / 5 - z * (1 / 6 - z * (1 / 7 - z * (1 / 8 - z / 9)))))))
+    )
+
+
+@jit_reordered
+def add_shifts(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    counts: np.ndarray,
+    groups: np.ndarray,
+    totals: np.ndarray,
+    group_totals: np.ndarray,
+    group_counts: np.ndarray,
+    scale: float,
+    shift_sums: np.ndarray,
+    square_sums: np.ndarray,
+) -> None:
+    """For each cell, add the shift of log1p(scale × counts / total) without it to its group's sum and sum of squares."""
+    shifts = np.empty(group_counts.shape[1])
+    for i, group in enumerate(groups):
+        if group < 0:
+            continue
+        pooled, rest = group_counts[group], group_totals[group] - totals[i]
+        before = scale / group_totals[group] if group_totals[group] > 0 else 0.0
+        after = scale / rest if rest > 0 else 0.0
+        shifts[:] = 0
+        for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            shifts[np.uint32(indices[j])] = counts[j]
+        for gene in range(shifts.size):
+            shifts[gene] = (after * (pooled[gene] - shifts[gene]) - before * pooled[gene]) / (1 + before * pooled[gene])
+        sums, squares = shift_sums[group], 0.0
+        for gene in range(shifts.size):  # without a branch, so that it runs on vector instructions
+            shift = _series(shifts[gene]) if abs(shifts[gene]) <= _SERIES_LIMIT else 0.0
+            sums[gene] += shift
+            squares += shift * shift
+        for gene in range(shifts.size):
+            if abs(shifts[gene]) > _SERIES_LIMIT:
+                shift = np.log1p(shifts[gene])
+                sums[gene] += shift
+                squares += shift * shift
+        square_sums[group] += squares

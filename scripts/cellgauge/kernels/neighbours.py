@@ -1,0 +1,125 @@
+"""Exact neighbours and per-label distance sums from one tiled pass over the pairwise distances."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellgauge.kernels.neighbour_loops import absorb_tile, nearest_among, nearest_in_pool
+from cellgauge.kernels.threads import serial_blas, spans, thread_map
+from cellgauge.progress import progress
+
+SPARE_CANDIDATES = 14
+TILE = 512
+QUERIES_PER_TASK = 1024
+QUERIES_PER_SCAN = 32
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """What a search by dot products hands to the exact step."""
+
+    #: cells × candidates
+    rows: np.ndarray
+    #: No other cell is nearer than this squared distance, even allowing for rounding.
+    horizon: np.ndarray
+    #: cells × labels, or cells × 0
+    label_sums: np.ndarray
+
+
+def exact_neighbours(x: np.ndarray, k: int, tile: int = TILE) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and distances of each cell's k neighbours: itself, then the nearest others, ties to the lower row."""
+    return settle(x, search(x, k, None, tile), k)
+
+
+def candidate_count(n_cells: int, k: int) -> int:
+    return min(k - 1 + SPARE_CANDIDATES, n_cells - 1)
+
+
+def horizon(worst: np.ndarray, norms: np.ndarray, n_dims: int, epsilon: float) -> np.ndarray:
+    """`worst`, the last candidate's squared distance, less the rounding error of a dot product at that range."""
+    worst = np.maximum(worst, 0).astype(np.float64)
+    furthest_norm = (np.sqrt(norms) + np.sqrt(worst)) ** 2
+    return worst - epsilon * (8 + 2 * np.sqrt(n_dims)) * (norms + furthest_norm)
+
+
+def search(x: np.ndarray, k: int, labels: np.ndarray | None, tile: int = TILE) -> Candidates:
+    """The float32 pass. Each pair of tiles is multiplied once and serves both."""
+    n = len(x)
+    codes = np.zeros(n, np.int32) if labels is None else labels.astype(np.int32)
+    order = np.argsort(codes, kind="stable").astype(np.int32)
+    codes = codes[order]
+    label_ends = np.cumsum(np.bincount(codes))
+    centred, unit = _centred(x, order)
+    norms = np.einsum("ij,ij->i", centred, centred, dtype=np.float64).astype(np.float32)
+    keys = np.full((n, candidate_count(n, k)), np.inf, np.float32)
+    found = np.zeros(keys.shape, np.int32)
+    sums = np.zeros((n, 0 if labels is None else len(label_ends)))
+
+    def absorb(pair: tuple[slice, slice]) -> None:
+        rows, columns = pair
+        products = centred[rows] @ centred[columns].T
+        absorb_tile(products, rows.start, columns.start, centred, norms, codes, label_ends, keys, found, sums)
+
+    rounds = list(_rounds(spans(n, tile)))
+    with serial_blas():
+        for pairs in progress(rounds, "distances", len(rounds)):
+            thread_map(absorb, pairs)
+    back = np.argsort(order)
+    reach = horizon(keys[:, 0], norms, x.shape[1], float(np.finfo(np.float32).eps)) * unit**2
+    sums *= unit
+    return Candidates(order[found][back], reach[back], sums[back])
+
+
+def settle(x: np.ndarray, candidates: Candidates, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Order the candidates exactly. A cell whose list might miss a neighbour is searched again against all."""
+    n = len(x)
+    everyone = np.arange(n, dtype=np.int32)
+    rows = np.repeat(everyone[:, None], k, axis=1)
+    squared = np.zeros((n, k))
+
+    def refine(span: slice) -> None:
+        rows[span, 1:], squared[span, 1:] = nearest_among(x, everyone[span], candidates.rows[span], k - 1)
+
+    thread_map(refine, spans(n, QUERIES_PER_TASK))
+    if candidates.rows.shape[1] < n - 1 and k > 1:
+        doubtful = everyone[squared[:, -1] >= candidates.horizon]
+        rows[doubtful, 1:], squared[doubtful, 1:] = nearest_of(x, doubtful, everyone, k - 1)
+    return rows, np.sqrt(squared, out=squared)
+
+
+def nearest_of(x: np.ndarray, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and squared distances of a few cells' k nearest others in `pool`, with no dot product."""
+    queries, pool = queries.astype(np.int32), pool.astype(np.int32)
+    rows, squared = np.empty((len(queries), k), np.int32), np.empty((len(queries), k))
+
+    def scan(span: slice) -> None:
+        rows[span], squared[span] = nearest_in_pool(x, queries[span], pool, k)
+
+    thread_map(scan, spans(len(queries), QUERIES_PER_SCAN))
+    return rows, squared
+
+
+def _centred(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, float]:
+    """The rows in `order` as float32, less the column means, in units of a power of two that cannot overflow."""
+    centre = x.mean(axis=0, dtype=np.float64)
+    extent = max((x.max(axis=0) - centre).max(), (centre - x.min(axis=0)).max())
+    unit = 2.0 ** int(np.frexp(extent)[1])
+    centred = np.empty(x.shape, np.float32)
+
+    def fill(span: slice) -> None:
+        centred[span] = (x[order[span]] - centre) * (1 / unit)
+
+    thread_map(fill, spans(len(x), TILE))
+    return centred, unit
+
+
+def _rounds(tiles: list[slice]) -> Iterator[list[tuple[slice, slice]]]:
+    """Every pair of tiles once, no tile twice in a round: threads need no lock, and sums have one order.
+
+    The diagonal goes first. It holds cells of the same label, which soon makes the heaps hard to enter.
+    """
+    yield [(tile, tile) for tile in tiles]
+    for turn in range(len(tiles)):
+        partners = ((i, (turn - i) % len(tiles)) for i in range(len(tiles)))
+        yield [(tiles[i], tiles[j]) for i, j in partners if i < j]

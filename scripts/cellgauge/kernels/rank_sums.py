@@ -1,0 +1,192 @@
+"""Mann-Whitney tests of every group against the controls, from one sort of each gene's non-zero values."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from cellgauge.kernels.blocks import Block, RowBlocks
+from cellgauge.kernels.jit import jit
+from cellgauge.kernels.threads import spans, thread_map
+from cellgauge.progress import progress
+
+#: A block of genes fits in the processor's cache at this many values.
+CPU_BLOCK_VALUES = 2**18
+BLOCKS_PER_STEP = 128
+_PLACE_BITS = np.uint64(32)
+_PLACE_MASK = np.uint64(2**32 - 1)
+
+#: U and p, each groups × genes
+type Tests = tuple[np.ndarray, np.ndarray]
+type BlockTest = Callable[[Block, Sequence[np.ndarray]], list[Tests]]
+
+
+def rank_tests(genes: RowBlocks, groupings: Sequence[np.ndarray], test: BlockTest) -> list[Tests]:
+    """U and p for each grouping of the cells, given the positive values of each gene as a row.
+
+    A grouping gives each cell a group; the highest is the control, and -1 leaves the cell out.
+    """
+    shapes = [(int(groups.max()), genes.n_rows) for groups in groupings]
+    results = [(np.empty(shape), np.empty(shape)) for shape in shapes]
+
+    def fill(i: int) -> None:
+        for (u, p), (block_u, block_p) in zip(results, test(genes.load(i), groupings), strict=True):
+            u[:, genes.spans[i]], p[:, genes.spans[i]] = block_u, block_p
+
+    steps = spans(len(genes.spans), BLOCKS_PER_STEP)
+    for step in progress(steps, "rank sums", len(steps)):
+        thread_map(fill, range(step.start, step.stop))
+    return results
+
+
+def rank_block(genes: Block, groupings: Sequence[np.ndarray]) -> list[Tests]:
+    # Positive floats sort as their bits do, so value and place share a key that NumPy's vectorised sort can take.
+    keys = _pack(genes.data.astype(np.float32, copy=False).view(np.uint32))
+    for start, stop in pairwise(genes.indptr.tolist()):
+        keys[start:stop].sort()
+    if genes.data.dtype == np.float64:
+        _split_float32_ties(genes.indptr, keys, genes.data)
+    cells, run_starts, run_stops = _unpack(genes.indptr, keys, genes.indices)
+    results = []
+    for groups in groupings:
+        u, p = _sweep(genes.indptr, cells, run_starts, run_stops, groups)
+        results.append((u.T, p.T))
+    return results
+
+
+def benjamini_hochberg(p: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """The FDR within each row, over its `tested` entries; NaN elsewhere."""
+    fdr = np.empty_like(p)
+    tested = np.broadcast_to(tested, p.shape)
+
+    def adjust(span: slice) -> None:
+        values = np.where(tested[span], p[span], np.finfo(np.float32).max)
+        order = np.argsort(values, axis=1)
+        scaled = np.take_along_axis(values, order, axis=1)
+        scaled *= tested[span].sum(axis=1, keepdims=True) / np.arange(1, p.shape[1] + 1)
+        np.put_along_axis(values, order[:, ::-1], np.minimum.accumulate(scaled[:, ::-1], axis=1), axis=1)
+        fdr[span] = np.where(tested[span], np.minimum(values, 1), np.nan)
+
+    thread_map(adjust, spans(len(p), 16))
+    return fdr
+
+
+@jit
+def _pack(bits: np.ndarray) -> np.ndarray:
+    keys = np.empty(bits.size, np.uint64)
+    for place in range(bits.size):
+        keys[place] = np.uint64(bits[place]) << _PLACE_BITS | np.uint64(place)
+    return keys
+
+
+@jit
+def _split_float32_ties(indptr: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
+    """Order the values that only float64 tells apart, and rewrite the keys so that only equal values tie."""
+    for gene in range(indptr.size - 1):
+        start, end = indptr[gene], indptr[gene + 1]
+        while start < end:
+            stop, rounded = start + 1, keys[start] >> _PLACE_BITS
+            first, alike = values[keys[start] & _PLACE_MASK], True
+            while stop < end and keys[stop] >> _PLACE_BITS == rounded:
+                alike &= values[keys[stop] & _PLACE_MASK] == first
+                stop += 1
+            if not alike:
+                _shell_sort(keys[start:stop], values)
+            rank = start
+            for at in range(start, stop):
+                place = keys[at] & _PLACE_MASK
+                if not alike and values[place] != values[keys[rank] & _PLACE_MASK]:
+                    rank = at
+                keys[at] = np.uint64(rank) << _PLACE_BITS | place
+            start = stop
+
+
+@jit
+def _shell_sort(keys: np.ndarray, values: np.ndarray) -> None:
+    """Sort keys by the value at their place. The runs are short and many, so this allocates nothing."""
+    gap = keys.size
+    while gap > 1:
+        gap = max(1, gap * 5 // 11)
+        for i in range(gap, keys.size):
+            key, at = keys[i], i
+            while at >= gap and values[keys[at - gap] & _PLACE_MASK] > values[key & _PLACE_MASK]:
+                keys[at] = keys[at - gap]
+                at -= gap
+            keys[at] = key
+
+
+@jit
+def _unpack(indptr: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cell of each sorted value, and where within the gene its run of ties starts and stops."""
+    cells, starts, stops = (
+        np.empty(keys.size, np.uint32),
+        np.empty(keys.size, np.uint32),
+        np.empty(keys.size, np.uint32),
+    )
+    for gene in range(indptr.size - 1):
+        first, size = np.uint64(indptr[gene]), np.uint64(indptr[gene + 1] - indptr[gene])
+        start, stop = np.uint64(0), size
+        before = after = _PLACE_MASK
+        for i in range(size):
+            key = keys[first + i]
+            cells[first + i] = rows[key & _PLACE_MASK]
+            start = start if key >> _PLACE_BITS == before else i
+            starts[first + i], before = start, key >> _PLACE_BITS
+            back = size - i - np.uint64(1)
+            value = keys[first + back] >> _PLACE_BITS
+            stop = stop if value == after else size - i
+            stops[first + back], after = stop, value
+    return cells, starts, stops
+
+
+@jit
+def _sweep(indptr: np.ndarray, cells: np.ndarray, starts: np.ndarray, stops: np.ndarray, groups: np.ndarray) -> Tests:
+    """U and p, genes × groups, by counting the controls below and level with each value."""
+    control = np.uint32(groups.max())
+    slots = np.empty(groups.size, np.uint32)
+    sizes = np.zeros(control + 2)
+    for cell, group in enumerate(groups):
+        slots[cell] = group if group >= 0 else control + 1
+        sizes[slots[cell]] += 1
+    u, p = np.empty((indptr.size - 1, control)), np.empty((indptr.size - 1, control))
+    slot_at, controls_before = np.empty(groups.size, np.uint32), np.zeros(groups.size + 1, np.int64)
+    # For each group: non-zero cells, twice the wins, its latest run, its cells so far in that run.
+    tally, ties = np.empty((control + 2, 4), np.int64), np.empty(control + 2)
+    for gene in range(indptr.size - 1):
+        span = slice(indptr[gene], indptr[gene + 1])
+        gene_cells, gene_starts, gene_stops = cells[span], starts[span], stops[span]
+        seen = 0
+        for i in range(gene_cells.size):
+            slot_at[i] = slots[gene_cells[i]]
+            seen += slot_at[i] == control
+            controls_before[np.uint64(i + 1)] = seen
+        tally[:] = 0
+        ties[:] = 0
+        for i in range(gene_cells.size):
+            slot, start = slot_at[i], gene_starts[i]
+            below, through = controls_before[start], controls_before[gene_stops[i]]
+            in_run = tally[slot, 3] * (tally[slot, 2] == start)
+            # One more member of a tie of t adds 3t(t+1) to t³ − t.
+            tied = in_run + (through - below) * (slot != control)
+            ties[slot] += 3 * tied * (tied + 1)
+            tally[slot, 0] += 1
+            tally[slot, 1] += below + through
+            tally[slot, 2], tally[slot, 3] = start, in_run + 1
+        control_zeros = sizes[control] - seen
+        for group in range(control):
+            zeros = sizes[group] - tally[group, 0]
+            u[gene, group] = tally[group, 1] / 2 + control_zeros * (tally[group, 0] + zeros / 2)
+            all_ties = ties[group] + ties[control] + (zeros + control_zeros) ** 3 - (zeros + control_zeros)
+            p[gene, group] = _two_sided_p(u[gene, group], sizes[group], sizes[control], all_ties)
+    return u, p
+
+
+@jit
+def _two_sided_p(u: float, n_group: float, n_control: float, ties: float) -> float:
+    excess = abs(u - n_group * n_control / 2) - 0.5
+    if excess <= 0:
+        return 1.0
+    n = n_group + n_control
+    variance = n_group * n_control / 12 * (n + 1 - ties / (n * (n - 1)))
+    return math.erfc(excess / math.sqrt(2 * variance))

@@ -1,0 +1,63 @@
+"""Two rearrangements of a matrix that is seen once, block by block: by column, and by another order of rows."""
+
+import numpy as np
+
+from cellgauge.kernels import sparse_loops
+from cellgauge.kernels.blocks import Block, KeptBlock, RowBlocks, balanced_spans
+from cellgauge.kernels.spool import Spool
+
+# A run of columns takes one read from every block. Keeping the reads this long keeps time in step with size.
+VALUES_PER_READ = 2**13
+
+
+class Transposer:
+    def __init__(self, n_columns: int) -> None:
+        self._n_columns = n_columns
+        self._spool = Spool()
+        self._pieces: dict[int, KeptBlock] = {}
+        self._n_rows: list[int] = []
+
+    def add(self, span: slice, block: Block) -> None:
+        piece = Block(*sparse_loops.transpose(*block, self._n_columns, span.start))
+        self._pieces[span.start] = KeptBlock(piece, self._spool)
+        self._n_rows.append(span.stop)
+
+    def columns(self, values: int) -> RowBlocks:
+        """The columns as rows, in blocks of about `values` stored values."""
+        pieces = [self._pieces[start] for start in sorted(self._pieces)]
+        indptr = sum((piece.indptr for piece in pieces), np.zeros(self._n_columns + 1, np.int64))
+        runs = balanced_spans(indptr, max(values, VALUES_PER_READ * len(pieces)))
+
+        def load(i: int) -> Block:
+            parts = [piece.rows(runs[i].start, runs[i].stop) for piece in pieces]
+            offsets = np.cumsum([0] + [part.indptr[-1] for part in parts[:-1]])
+            bounds = np.stack([part.indptr for part in parts], axis=1) + offsets
+            indices, data = np.concatenate([p.indices for p in parts]), np.concatenate([p.data for p in parts])
+            merged = Block(*sparse_loops.gather_runs(bounds[:-1].ravel(), bounds[1:].ravel(), indices, data))
+            return merged._replace(indptr=merged.indptr[:: len(parts)].copy())
+
+        return RowBlocks(max(self._n_rows), runs, load)
+
+
+class Reorderer:
+    def __init__(self, order: np.ndarray, n_rows: int, n_columns: int, spool: Spool) -> None:
+        """`order` lists the rows to keep, in their new order."""
+        self._places = np.full(n_rows, -1, np.int32)
+        self._places[order] = np.arange(len(order))
+        self._n_columns = n_columns
+        self._spool = spool
+        self._pieces: list[tuple[np.ndarray, KeptBlock]] = []
+
+    def add(self, span: slice, block: Block) -> None:
+        places = self._places[span]
+        rows = np.argsort(places)[np.count_nonzero(places < 0) :]
+        self._pieces.append((places[rows], KeptBlock(block.take(rows), self._spool)))
+
+    def dense(self, span: slice) -> np.ndarray:
+        """A run of the reordered rows, in float32."""
+        tile = np.zeros((span.stop - span.start, self._n_columns), np.float32)
+        for places, piece in self._pieces:
+            start, stop = places.searchsorted(span.start), places.searchsorted(span.stop)
+            if start < stop:
+                sparse_loops.add_to_dense(*piece.rows(int(start), int(stop)), places[start:stop] - span.start, tile)
+        return tile

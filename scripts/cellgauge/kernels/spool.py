@@ -1,0 +1,52 @@
+"""Bounded memory: arrays stay in memory up to a budget, and go to an unnamed scratch file after that."""
+
+import os
+import tempfile
+import threading
+import weakref
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+
+MEMORY_BYTES = 720 * 2**20
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._room = MEMORY_BYTES
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+
+    def keep(self, array: np.ndarray) -> "np.ndarray | Spilled":
+        """`array`, or a stand-in whose slices are read back from the scratch file."""
+        with self._lock:
+            if array.nbytes <= self._room:
+                self._room -= array.nbytes
+                return array
+            try:
+                if self._file is None:
+                    self._file = tempfile.TemporaryFile(prefix="cellgauge-")  # noqa: SIM115
+                    weakref.finalize(self, self._file.close)
+                offset = self._file.tell()
+                self._file.write(array.data)
+                self._file.flush()
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, f"{tempfile.gettempdir()} (TMPDIR)") from error
+            return Spilled(self, self._file.fileno(), offset, array.dtype, len(array))
+
+
+@dataclass(frozen=True)
+class Spilled:
+    owner: Spool  # keeps the file open
+    descriptor: int
+    offset: int
+    dtype: np.dtype
+    length: int
+
+    def __getitem__(self, span: slice) -> np.ndarray:
+        start, stop, _ = span.indices(self.length)
+        values = np.empty(stop - start, self.dtype)
+        if os.preadv(self.descriptor, [values.data], self.offset + start * self.dtype.itemsize) != values.nbytes:
+            raise OSError("short read from the scratch file")
+        return values

@@ -1,0 +1,1 @@
+"""Write tables and summaries, whole or not at all."""

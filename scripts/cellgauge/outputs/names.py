@@ -1,0 +1,37 @@
+"""Users' names as parts of paths, and as spreadsheet cells."""
+
+import re
+from collections.abc import Iterable
+
+from cellgauge.errors import InputError
+
+LONGEST_ID_BYTES = 80
+_FORMULA = re.compile(r"'*[=+\-@\t\r].", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def safe_id(name: str) -> str:
+    """`name` as one path component and wildcard value: `HepG2/C3A` becomes `HepG2-C3A`."""
+    safe = re.sub(r"^[ .-]| $", "_", re.sub(r"[^\w .+-]", "-", name))
+    return safe.encode()[:LONGEST_ID_BYTES].decode(errors="ignore") or "_"
+
+
+def by_safe_id(names: Iterable[str], what: str) -> dict[str, str]:
+    """Names by their ids. Letter case does not set two apart, as it does not on every file system."""
+    found: dict[str, str] = {}
+    for name in names:
+        key = safe_id(name).casefold()
+        if key in found:
+            raise InputError(f"{what} {found[key]!r} and {name!r} would share an output path. Rename one of them.")
+        found[key] = name
+    return {safe_id(name): name for name in found.values()}
+
+
+def as_cell(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def from_cell(cell: str) -> str:
+    """The inverse of `as_cell`."""
+    return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell

@@ -1,0 +1,1 @@
+"""Score perturbation predictions: summaries, the metrics, ceiling, baseline, score and prep."""

@@ -1,0 +1,104 @@
+"""The mean-response baseline: one response, predicted for every perturbation."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from cellgauge.errors import InputError
+from cellgauge.inputs.screen import Screen
+from cellgauge.inputs.text import TableSource, UserTable, require_unique
+from cellgauge.kernels.blocks import BLOCK_VALUES, Block, RowBlocks
+from cellgauge.kernels.sparse_loops import from_dense, row_sums
+from cellgauge.kernels.threads import spans
+from cellgauge.perturbation.cells import Cells, Sample, real_cells
+from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.perturbation.sides import without
+from cellgauge.perturbation.summarise import summarise
+from cellgauge.perturbation.summary import Summary
+from cellgauge.perturbation.targets import Targets
+
+SEED = 0
+
+
+def summarise_baseline(real: Screen, truth: Summary, train: Summary | None, settings: ScreenSettings) -> Summary:
+    sample = baseline_cells(real, truth, train, settings)
+    summary = summarise(sample, without(settings, "variances"))
+    source = train or truth
+    if truth.embedding is None or source.embedding is None:
+        return summary
+    response = source.embedding[: len(source.perturbations)].mean(axis=0)
+    return replace(
+        summary, embedding=np.vstack([np.tile(response, (len(truth.perturbations), 1)), truth.embedding[-1]])
+    )
+
+
+def baseline_cells(
+    real: Screen,
+    truth: Summary,
+    train: Summary | None,
+    settings: ScreenSettings,
+    n_cells: Mapping[str, int] | None = None,
+) -> Sample:
+    """Resampled control cells, scaled gene by gene to the mean response, and the real controls."""
+    sample, source = real_cells(real, without(settings, "embedding")), train or truth
+    n_cells = n_cells or dict(zip(truth.perturbations, truth.sizes.tolist(), strict=False))
+    perturbations, n_source = sorted(n_cells), len(source.perturbations)
+    sizes = np.array([n_cells[name] for name in perturbations])
+    forms = {}
+    if source.means is not None and truth.means is not None:
+        if settings.as_published:
+            forms["values"] = _repeated(source.means.mean(axis=0), sizes)
+        else:
+            forms["values"] = _resampled(
+                sample.forms["values"], source.means[:n_source].mean(axis=0), truth.means[-1], sizes
+            )
+    if source.count_means is not None and truth.count_means is not None:
+        others = ~Targets.resolve(real, source.perturbations, truth.genes, settings).mask()
+        response = (source.count_means[:n_source] * others).sum(axis=0) / np.maximum(others.sum(axis=0), 1)
+        forms["counts"] = _resampled(sample.forms["counts"], response, truth.count_means[-1], sizes)
+    forms = {form: cells.with_controls_of(sample.forms[form], len(sizes)) for form, cells in forms.items()}
+    notes = sample.notes | {"baseline": "training mean" if train else "oracle mean"}
+    return Sample(f"the baseline of {sample.name}", perturbations, sample.genes, forms, notes)
+
+
+def read_cell_counts(source: TableSource, real: Screen, pert_col: str, counts_col: str) -> dict[str, int]:
+    table = UserTable(source, "the table of cell counts").load(pert_col, counts_col)
+    names, counts = table.labels(pert_col).texts(), table.numbers(counts_col)
+    require_unique(names, table.name, "perturbations")
+    if not np.all(np.isfinite(counts) & (counts >= 1) & (counts == np.rint(counts))):
+        raise InputError(f"{table.name}: column {counts_col!r} must hold whole numbers from 1 up. Correct it.")
+    n_cells = {name: int(count) for name, count in zip(names, counts, strict=True) if name not in real.controls}
+    if not n_cells:
+        raise InputError(f"{table.name}: it lists no perturbation. Add a row for each.")
+    return n_cells
+
+
+def _resampled(real: Cells, response: np.ndarray, control_mean: np.ndarray, sizes: np.ndarray) -> Cells:
+    controls, rng = real.controls(0), np.random.default_rng(SEED)
+    draws = np.concatenate([rng.integers(0, len(controls.groups), size=size) for size in sizes])
+    order = np.argsort(draws, kind="stable")  # in file order, so that each block of controls is read once
+    drawn = replace(controls, blocks=controls.blocks.spooled()).take(
+        draws[order], np.repeat(np.arange(len(sizes)), sizes)[order]
+    )
+    ratio = np.divide(response, control_mean, out=np.zeros_like(response), where=control_mean > 0)
+
+    def scale(_: slice, block: Block) -> Block:
+        return block.with_data((block.data * ratio[block.indices]).astype(np.float32))
+
+    totals = drawn.totals
+    if totals is not None:
+        for batch in drawn.blocks.batches("baseline"):
+            for span, block in batch:
+                totals[span] -= row_sums(block.indptr, block.data)
+                totals[span] += row_sums(block.indptr, scale(span, block).data)
+    return Cells(drawn.blocks.map(scale), drawn.groups, totals)
+
+
+def _repeated(profile: np.ndarray, sizes: np.ndarray) -> Cells:
+    runs = spans(int(sizes.sum()), max(1, BLOCK_VALUES // len(profile)))
+
+    def load(i: int) -> Block:
+        return Block(*from_dense(np.tile(profile.astype(np.float32), (runs[i].stop - runs[i].start, 1))))
+
+    return Cells(RowBlocks(len(profile), runs, load), np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))

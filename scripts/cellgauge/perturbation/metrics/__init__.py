@@ -1,0 +1,7 @@
+"""The built-in perturbation metrics, in column order. Each returns a value per perturbation, or one if panel-wide.
+
+Planning a run imports this package, so each metric imports its slow libraries when it is called.
+"""
+
+# isort: off
+from cellgauge.perturbation.metrics import significance, expression, discrimination, panel, challenge, calibrated  # noqa: F401

@@ -1,0 +1,111 @@
+"""Whether a predicted effect is nearer to its own real effect than to the others."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from cellgauge.kernels.statistics import ratio
+from cellgauge.kernels.threads import serial_blas, spans, thread_map
+from cellgauge.perturbation.comparison import Comparison, effects_of, required
+from cellgauge.registry import register
+
+ROWS_PER_TASK = 128
+# Sums of the same terms in another order differ by less than this share of their size.
+TIE = 1e-12
+
+#: predicted effects, real effects, each predicted row's left-out columns → predicted × real
+type Distances = Callable[[np.ndarray, np.ndarray, list[list[int]]], np.ndarray]
+
+discrimination = partial(
+    register,
+    "perturbation",
+    family="discrimination",
+    groups=("full", "anndata"),
+    needs=("means", "targets", "embedding"),
+    no_skill=0.5,
+    reliability=True,
+)
+
+
+def nearer_and_tied(
+    predicted: np.ndarray, real: np.ndarray, distances: Distances, left_out: list[list[int]] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each predicted row, how many other real rows are nearer than its own, and how many as near."""
+
+    def count(span: slice) -> np.ndarray:
+        found = distances(predicted[span], real, left_out[span] if left_out else [])
+        gaps = found - found[:, span].diagonal()[:, None]
+        margin = TIE * np.abs(found).max(axis=1, keepdims=True)
+        return np.stack([(gaps < -margin).sum(axis=1), (np.abs(gaps) <= margin).sum(axis=1) - 1])
+
+    with serial_blas():
+        nearer, tied = np.hstack(thread_map(count, spans(len(real), ROWS_PER_TASK)))
+    return nearer, tied
+
+
+def _without(predicted: np.ndarray, left_out: list[list[int]]) -> np.ndarray:
+    predicted = predicted.copy()
+    for row, columns in zip(predicted, left_out, strict=False):
+        row[columns] = 0
+    return predicted
+
+
+def _real_norms(real: np.ndarray, n_rows: int, left_out: list[list[int]]) -> np.ndarray:
+    """Squared, predicted × real."""
+    whole = np.einsum("ij,ij->i", real, real)
+    norms = np.tile(whole, (n_rows, 1))
+    for row, columns in zip(norms, left_out, strict=False):
+        row -= np.square(real[:, columns]).sum(axis=1)
+    return np.where(norms > TIE * whole, norms, 0)
+
+
+def manhattan_distances(predicted: np.ndarray, real: np.ndarray, left_out: list[list[int]]) -> np.ndarray:
+    from cellgauge.kernels.manhattan import manhattan
+
+    distances = manhattan(_without(predicted, left_out), real)
+    for row, columns in zip(distances, left_out, strict=False):
+        row -= np.abs(real[:, columns]).sum(axis=1)
+    return distances
+
+
+def squared_distances(predicted: np.ndarray, real: np.ndarray, left_out: list[list[int]]) -> np.ndarray:
+    predicted = _without(predicted, left_out)
+    return (
+        np.square(predicted).sum(axis=1)[:, None] + _real_norms(real, len(predicted), left_out) - 2 * predicted @ real.T
+    )
+
+
+def cosine_distances(predicted: np.ndarray, real: np.ndarray, left_out: list[list[int]]) -> np.ndarray:
+    """A zero vector is at distance 1."""
+    predicted = _without(predicted, left_out)
+    norms = np.sqrt(np.square(predicted).sum(axis=1)[:, None] * _real_norms(real, len(predicted), left_out))
+    return 1 - ratio(predicted @ real.T, norms, otherwise=0.0)
+
+
+def _score(pair: Comparison, distances: Distances, may_embed: bool) -> np.ndarray:
+    if may_embed and pair.real.embedding is not None:
+        nearer, tied = nearer_and_tied(effects_of(pair.pred.embedding), effects_of(pair.real.embedding), distances)
+    else:
+        nearer, tied = nearer_and_tied(pair.pred_effects, pair.real_effects, distances, required(pair.targets).columns)
+    return 1 - (nearer + tied / 2) / len(nearer)
+
+
+@discrimination(
+    "discrimination_score_l1", groups=("full", "anndata", "minimal", "vcc", "pds"), needs=("means", "targets")
+)
+def by_manhattan(pair: Comparison) -> np.ndarray:
+    """How high the right real effect ranks among all, by L1 distance from the predicted one; 1 is first."""
+    return _score(pair, manhattan_distances, may_embed=False)
+
+
+@discrimination("discrimination_score_l2")
+def by_euclidean(pair: Comparison) -> np.ndarray:
+    """How high the right real effect ranks among all, by Euclidean distance from the predicted one."""
+    return _score(pair, squared_distances, may_embed=True)
+
+
+@discrimination("discrimination_score_cosine")
+def by_cosine(pair: Comparison) -> np.ndarray:
+    """How high the right real effect ranks among all, by cosine distance from the predicted one."""
+    return _score(pair, cosine_distances, may_embed=True)

@@ -1,0 +1,48 @@
+"""cell-eval's metrics of mean profiles and effects."""
+
+from functools import partial
+
+import numpy as np
+
+from cellgauge.kernels.statistics import pearson
+from cellgauge.perturbation.comparison import ROUNDING, Comparison
+from cellgauge.registry import register
+
+profile_metric = partial(register, "perturbation", family="expression", groups=("full", "anndata"), needs=("means",))
+error = partial(profile_metric, direction="lower")
+
+
+@profile_metric(
+    "pearson_delta",
+    groups=("full", "anndata", "minimal"),
+    no_skill=0.0,
+    reliability=True,
+    undefined_when="the effect is the same for every gene",
+)
+def effect_correlation(pair: Comparison) -> np.ndarray:
+    """Pearson correlation of the real and predicted changes from the control."""
+    return pearson(pair.real_effects, pair.pred_effects, 10 * ROUNDING)
+
+
+@error("mse", groups=("full", "anndata", "minimal"))
+def squared_error(pair: Comparison) -> np.ndarray:
+    """Mean squared error of the mean profile."""
+    return np.square(pair.pred_means - pair.real_means).mean(axis=1)
+
+
+@error("mae", groups=("full", "anndata", "minimal", "vcc"))
+def absolute_error(pair: Comparison) -> np.ndarray:
+    """Mean absolute error of the mean profile."""
+    return np.abs(pair.pred_means - pair.real_means).mean(axis=1)
+
+
+@error("mse_delta")
+def squared_effect_error(pair: Comparison) -> np.ndarray:
+    """Mean squared error of the change from the control."""
+    return np.square(pair.pred_effects - pair.real_effects).mean(axis=1)
+
+
+@error("mae_delta")
+def absolute_effect_error(pair: Comparison) -> np.ndarray:
+    """Mean absolute error of the change from the control."""
+    return np.abs(pair.pred_effects - pair.real_effects).mean(axis=1)

@@ -1,0 +1,47 @@
+"""cell-eval's metrics of the panel as a whole."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from cellgauge.kernels.statistics import pearson
+from cellgauge.perturbation.comparison import Comparison, required
+from cellgauge.registry import register
+
+NEIGHBOURS = 15
+PREDICTED_RESOLUTIONS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0)
+# Energy distances come from float32 products.
+ENERGY_ROUNDING = 1e-5
+
+panel_metric = partial(
+    register, "perturbation", family="panel", groups=("full", "anndata"), no_skill=0.0, panel_wide=True
+)
+
+
+@panel_metric("pearson_edistance", needs=("energy",), undefined_when="no two perturbations differ in energy distance")
+def energy_correlation(pair: Comparison) -> float:
+    """Whether perturbations whose cells move further from the controls are predicted to: a Pearson correlation."""
+    return float(pearson(required(pair.real.energy), required(pair.pred.energy), ENERGY_ROUNDING))
+
+
+@panel_metric("clustering_agreement", needs=("means",), undefined_when="under three perturbations")
+def clustering_agreement(pair: Comparison) -> float:
+    """Whether the perturbations cluster alike in the real and predicted data: the best adjusted mutual information."""
+    from sklearn.metrics import adjusted_mutual_info_score
+
+    if len(pair.real_means) < 3:
+        return np.nan
+    (real,) = _partitions(pair.real_means, [1.0])
+    return max(
+        0.0, *(adjusted_mutual_info_score(real, own) for own in _partitions(pair.pred_means, PREDICTED_RESOLUTIONS))
+    )
+
+
+def _partitions(profiles: np.ndarray, resolutions: Sequence[float]) -> list[np.ndarray]:
+    from cellgauge.kernels.graph import connectivities
+    from cellgauge.kernels.leiden import partitioner
+    from cellgauge.kernels.neighbours import exact_neighbours
+
+    graph = connectivities(*exact_neighbours(profiles, min(NEIGHBOURS, len(profiles) - 1)))
+    return partitioner(graph)([(resolution, 0) for resolution in resolutions])

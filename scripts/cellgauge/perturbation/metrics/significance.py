@@ -1,0 +1,129 @@
+"""cell-eval's metrics of differential expression."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from cellgauge.kernels.statistics import ratio, spearman
+from cellgauge.perturbation.comparison import Comparison
+from cellgauge.registry import register
+
+SMALLEST_FDR = np.float32(1e-10)
+
+de_metric = partial(
+    register,
+    "perturbation",
+    family="differential_expression",
+    groups=("full", "de"),
+    needs=("de",),
+    no_skill=0.0,
+    reliability=True,
+    undefined_when="no significant gene",
+)
+
+
+def _register_top_genes(kind: str, most: int | None, groups: tuple[str, ...]) -> None:
+    side = "real" if kind == "overlap" else "predicted"
+    length = f"the {side} list's length" + (f", at most {most}" if most else "")
+    description = f"Share of the top k significant genes, by fold change, that both lists have; k is {length}."
+
+    @de_metric(f"{kind}_at_{most or 'N'}", description=description, groups=("full", "de", *groups))
+    def top_genes(pair: Comparison) -> np.ndarray:
+        k = (pair.real_de if kind == "overlap" else pair.pred_de).significant.sum(axis=1, dtype=np.int32)
+        k = np.minimum(k, most) if most else k
+        shared = (pair.real_de.places < k[:, None]) & (pair.pred_de.places < k[:, None])
+        return ratio(shared.sum(axis=1), k, otherwise=0.0)
+
+
+for _kind, _groups in (("overlap", ("minimal", "vcc")), ("precision", ("minimal",))):
+    for _most in (None, 50, 100, 200, 500):
+        _register_top_genes(_kind, _most, () if _most else _groups)
+
+
+@de_metric(
+    "de_spearman_sig",
+    panel_wide=True,
+    undefined_when="no two perturbations differ in their number of significant genes",
+)
+def count_correlation(pair: Comparison) -> float:
+    """Whether perturbations with more significant genes are predicted to have more: a Spearman correlation."""
+    real, predicted = pair.real_de.significant.sum(axis=1), pair.pred_de.significant.sum(axis=1)
+    return spearman(real[real > 0], predicted[real > 0])
+
+
+@de_metric("de_direction_match")
+def direction_match(pair: Comparison) -> np.ndarray:
+    """Share of the real significant genes that are predicted to move the right way."""
+    compared = pair.real_de.significant & pair.pred_de.present
+    same = np.sign(pair.real_de.change) == np.sign(pair.pred_de.change)
+    return ratio((compared & same).sum(axis=1), compared.sum(axis=1))
+
+
+@de_metric("de_spearman_lfc_sig", undefined_when="under two significant genes, or their fold changes are all equal")
+def change_correlation(pair: Comparison) -> np.ndarray:
+    """Spearman correlation of the fold changes of the real significant genes."""
+    rows = zip(pair.real_de.change, pair.pred_de.change, pair.real_de.significant, strict=True)
+    return np.array([spearman(real[genes], predicted[genes]) for real, predicted, genes in rows])
+
+
+@de_metric("de_sig_genes_recall")
+def recall(pair: Comparison) -> np.ndarray:
+    """Share of the real significant genes that are significant in the prediction."""
+    return ratio(
+        (pair.real_de.significant & pair.pred_de.significant).sum(axis=1), pair.real_de.significant.sum(axis=1)
+    )
+
+
+count = partial(
+    de_metric,
+    direction=None,
+    no_skill=None,
+    reliability=False,
+    groups=("full", "de", "minimal"),
+    alias="de_nsig_counts",
+)
+
+
+@count("de_nsig_counts_real", needs=("real_de",))
+def real_count(pair: Comparison) -> np.ndarray:
+    """Number of significant genes in the real data."""
+    return pair.real_de.significant.sum(axis=1)
+
+
+@count("de_nsig_counts_pred")
+def predicted_count(pair: Comparison) -> np.ndarray:
+    """Number of significant genes in the prediction."""
+    return pair.pred_de.significant.sum(axis=1)
+
+
+def _sorted_fdrs(pair: Comparison) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Where the real genes are of both classes: the predicted FDRs of the significant ones, and of the others."""
+    for row, (significant, present) in enumerate(zip(pair.real_de.significant, pair.real_de.present, strict=True)):
+        if 0 < significant.sum() < present.sum():
+            fdr = np.maximum(np.fmin(pair.pred_de.fdr[row], 1).astype(np.float32), SMALLEST_FDR)
+            yield row, np.sort(fdr[significant]), np.sort(fdr[present & ~significant])
+
+
+ONE_CLASS = "no significant gene, or nothing else"
+
+
+@de_metric("pr_auc", undefined_when=ONE_CLASS)
+def average_precision(pair: Comparison) -> np.ndarray:
+    """Average precision of the predicted FDR at picking out the real significant genes."""
+    values = np.full(len(pair.real.perturbations), np.nan)
+    for row, hits, misses in _sorted_fdrs(pair):
+        true, false = hits.searchsorted(hits, "right"), misses.searchsorted(hits, "right")
+        values[row] = np.mean(true / (true + false))
+    return values
+
+
+@de_metric("roc_auc", undefined_when=ONE_CLASS, no_skill=0.5)
+def roc_area(pair: Comparison) -> np.ndarray:
+    """Chance that a real significant gene has a lower predicted FDR than another gene."""
+    values = np.full(len(pair.real.perturbations), np.nan)
+    for row, hits, misses in _sorted_fdrs(pair):
+        values[row] = 1 - np.mean(misses.searchsorted(hits, "left") + misses.searchsorted(hits, "right")) / 2 / len(
+            misses
+        )
+    return values

@@ -1,0 +1,76 @@
+"""Package a prediction for the Virtual Cell Challenge."""
+
+import io
+import shutil
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from cellgauge.errors import InputError
+from cellgauge.inputs.labels import Labels
+from cellgauge.inputs.screen import Screen
+from cellgauge.kernels.blocks import Block, RowBlocks
+from cellgauge.outputs.atomic import PathLike, atomic
+from cellgauge.outputs.h5ad import write_h5ad_in_blocks
+from cellgauge.perturbation.cells import judged_blocks, normalised
+from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.perturbation.submission import MOST_CELLS, check_submission
+
+WATERMARK = b"vcc-prep"
+
+
+@dataclass(frozen=True)
+class Packaging:
+    pert_col: str = "target_gene"
+    celltype_col: str = "celltype"
+    bits: int = 32
+    most_cells: int | None = MOST_CELLS
+
+
+def prep(prediction: Screen, gene_list: str, path: PathLike, settings: ScreenSettings, packaging: Packaging) -> None:
+    columns = np.array(check_submission(prediction, gene_list, packaging.most_cells))
+    labels = {packaging.pert_col: prediction.labels}
+    if settings.celltype_col:
+        if packaging.celltype_col in labels:
+            raise InputError(f"both output columns are named {packaging.pert_col!r}. Rename one.")
+        labels[packaging.celltype_col] = prediction.file.column(settings.celltype_col, "celltype_col")
+    rows = np.flatnonzero(prediction.labels.codes >= 0)
+    if left_out := prediction.file.n_cells - len(rows):
+        print(f"{prediction.name}: {left_out:,} cells have no perturbation label, and are left out.")
+    blocks, scale = judged_blocks(prediction, settings.clip_negative)
+    blocks = blocks.take(rows).take_columns(columns)
+    if scale.counts and not settings.allow_discrete:
+        normalise = normalised if packaging.bits == 32 else _normalised_in_float64
+        blocks = normalise(blocks, scale.totals[rows], settings.target_sum or scale.median_total(rows))
+    obs = pd.DataFrame(
+        {name: _categorical(own.select(rows)) for name, own in labels.items()}, index=np.arange(len(rows)).astype(str)
+    )
+    var = pd.DataFrame(index=[prediction.genes[column] for column in columns])
+    with tempfile.TemporaryDirectory(prefix="cellgauge-") as scratch:
+        plain, packed = Path(scratch, "pred.h5ad"), Path(scratch, "pred.h5ad.zst")
+        write_h5ad_in_blocks(plain, blocks, np.dtype(f"float{packaging.bits}"), obs, var)
+        with plain.open("rb") as source, pa.CompressedOutputStream(str(packed), "zstd") as sink:
+            shutil.copyfileobj(source, sink, 2**22)
+        mark = tarfile.TarInfo("watermark.txt")
+        mark.size = len(WATERMARK)
+        with atomic(path) as partial, tarfile.open(partial, "w") as archive:
+            archive.add(packed, packed.name)
+            archive.addfile(mark, io.BytesIO(WATERMARK))
+
+
+def _categorical(labels: Labels) -> pd.Categorical:
+    return pd.Categorical.from_codes(labels.codes, pd.Index(labels.names))
+
+
+def _normalised_in_float64(counts: RowBlocks, totals: np.ndarray, target_sum: float) -> RowBlocks:
+    sizes = np.where(totals > 0, totals / target_sum, 1)
+
+    def normalise(span: slice, block: Block) -> Block:
+        return block.with_data(np.log1p(block.data / np.repeat(sizes[span], np.diff(block.indptr))))
+
+    return counts.map(normalise)

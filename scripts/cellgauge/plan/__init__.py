@@ -1,0 +1,1 @@
+"""From a config to the files and settings of each job."""
