@@ -39,7 +39,8 @@ class Metric:
     alias: str | None = None
 
 
-_METRICS: dict[Job, dict[str, Metric]] = {"embedding": {}, "perturbation": {}}
+JOBS: tuple[Job, ...] = ("embedding", "perturbation")
+_METRICS: dict[Job, dict[str, Metric]] = {job: {} for job in JOBS}
 _PLUGINS_RUN: set[Path] = set()
 
 

@@ -14,6 +14,7 @@ class Neighbourhoods:
     rows: np.ndarray
     distances: np.ndarray
     silhouette: np.ndarray | None = None
+    n_labels: int = 0
 
     def nearest(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         return self.rows[:, :k], self.distances[:, :k]

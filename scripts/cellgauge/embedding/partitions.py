@@ -32,7 +32,7 @@ class Partitions:
         return Partitions(**load_archive(path))
 
 
-def leiden_scan(neighbourhoods: Neighbourhoods, n_labels: int, settings: LeidenSettings) -> Partitions:
+def leiden_scan(neighbourhoods: Neighbourhoods, settings: LeidenSettings) -> Partitions:
     from cellgauge.kernels.graph import connectivities
     from cellgauge.kernels.leiden import partitioner
 
@@ -43,7 +43,7 @@ def leiden_scan(neighbourhoods: Neighbourhoods, n_labels: int, settings: LeidenS
     runs = [(resolution, seed) for resolution in reversed(resolutions) for seed in seeds]
     found = dict(zip(runs, partition(runs), strict=True))
     for resolution in () if settings.resolutions else FURTHER_RESOLUTIONS:
-        reached = {seed for (_, seed), clusters in found.items() if clusters.max() + 1 >= n_labels}
+        reached = {seed for (_, seed), clusters in found.items() if clusters.max() + 1 >= neighbourhoods.n_labels}
         runs = [(resolution, seed) for seed in seeds if seed not in reached]
         found |= zip(runs, partition(runs), strict=True) if runs else ()
     runs = sorted(found, key=lambda run: run[::-1])

@@ -15,6 +15,7 @@ from cellgauge.embedding.partitions import Partitions
 from cellgauge.embedding.settings import LISI_NEIGHBOURS, EmbeddingSettings
 from cellgauge.embedding.tables import GROUP_NAMES, LONG_COLUMNS
 from cellgauge.embedding.view import Embedding, Score
+from cellgauge.inputs.annotated import Source
 from cellgauge.inputs.embedding import EmbeddingFile
 from cellgauge.outputs.tables import Table, from_rows
 from cellgauge.progress import progress
@@ -95,7 +96,7 @@ def score_batches(
     file: EmbeddingFile,
     neighbourhoods: Neighbourhoods | None,
     settings: EmbeddingSettings,
-    reference: EmbeddingFile | None = None,
+    reference: Source | None = None,
 ) -> FileTables:
     """The batch or the scib group. `neighbourhoods` serve only where no cell is left out."""
     assert file.batches is not None
@@ -108,7 +109,10 @@ def score_batches(
     whole = len(cells) == file.shape[0]
     x: Callable[[], np.ndarray] = cache(lambda: file.x if whole else file.x[cells])
     near = cache(lambda: neighbourhoods if whole and neighbourhoods else neighbours_of(x(), LISI_NEIGHBOURS))
-    batches, aligned = file.batches.select(cells), reference and _same_cells(reference, file, cells)
+    batches, aligned = (
+        file.batches.select(cells),
+        None if reference is None else _same_cells(reference, file, cells, settings),
+    )
     embedding = Embedding(file.labels.select(cells), batches, x, near, None, aligned, settings.as_published)
     metrics = group_metrics(group, settings)
     if len(batches.names) < 2:
@@ -150,7 +154,10 @@ def _fingerprint(file: EmbeddingFile, with_batches: bool) -> str:
     return hashlib.sha256(json.dumps(sorted(map("\0".join, zip(*columns, strict=True)))).encode()).hexdigest()[:16]
 
 
-def _same_cells(reference: EmbeddingFile, file: EmbeddingFile, cells: np.ndarray) -> np.ndarray | None:
+def _same_cells(
+    source: Source, file: EmbeddingFile, cells: np.ndarray, settings: EmbeddingSettings
+) -> np.ndarray | None:
+    reference = replace(settings, obsm=None).open(source)
     if reference.barcodes == file.barcodes:
         return reference.x[cells]
     counts = Counter(reference.barcodes)

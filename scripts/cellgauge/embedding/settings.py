@@ -41,8 +41,8 @@ class EmbeddingSettings:
     @staticmethod
     def of(values: dict[str, Any]) -> "EmbeddingSettings":
         """From a rule's plain dict, which has just the settings that its stage uses, and a hash of the code."""
-        known = {key: value for key, value in values.items() if key != "code"}
-        return EmbeddingSettings(**known | {"leiden": LeidenSettings(**values.get("leiden", {}))})
+        known = {key: value for key, value in values.items() if key not in ("code", "leiden")}
+        return EmbeddingSettings(**known, leiden=LeidenSettings(**values.get("leiden", {})))
 
     def open(self, source: Source) -> EmbeddingFile:
         return EmbeddingFile(
@@ -54,3 +54,7 @@ def metric_groups(metrics: str | None, batch_key: str | None, scib_metrics: bool
     """The tables that the settings ask for."""
     chosen = metrics or ("all" if batch_key else "bio")
     return (["bio", "batch"] if chosen == "all" else [chosen]) + (["scib"] if scib_metrics else [])
+
+
+def neighbours_kept(clustering: str, leiden_neighbours: int) -> int:
+    return max(LISI_NEIGHBOURS, leiden_neighbours if clustering == "leiden" else 0)

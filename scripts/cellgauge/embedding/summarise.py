@@ -22,7 +22,9 @@ def summarise(file: EmbeddingFile, k: int, device: str = "cpu") -> Neighbourhood
     rows, distances = neighbours.settle(x, candidates, k)
     if device == "gpu":
         _confirm_on_cpu(x, labels, rows, candidates.label_sums)
-    return Neighbourhoods(rows, distances.astype(np.float32), _silhouette(candidates.label_sums, labels))
+    return Neighbourhoods(
+        rows, distances.astype(np.float32), _silhouette(candidates.label_sums, labels), len(file.labels.names)
+    )
 
 
 def _silhouette(label_sums: np.ndarray, labels: np.ndarray) -> np.ndarray | None:

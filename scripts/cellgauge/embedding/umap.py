@@ -14,9 +14,10 @@ FEWEST_CELLS = 5
 def umap_table(file: EmbeddingFile) -> Table:
     cells = np.sort(np.random.default_rng(0).permutation(file.shape[0])[:MOST_CELLS])
     adata = AnnData(file.x[cells])
+    x, y = np.zeros((2, len(cells)))
     if len(cells) >= FEWEST_CELLS:
         sc.pp.neighbors(adata, n_neighbors=min(15, len(cells) - 1), use_rep="X")
         sc.tl.umap(adata, random_state=0)
-    x, y = adata.obsm.get("X_umap", np.zeros((len(cells), 2))).T
+        x, y = np.asarray(adata.obsm["X_umap"]).T
     batches = file.batches.select(cells).texts() if file.batches else [""] * len(cells)
     return {"x": x, "y": y, "label": file.labels.select(cells).texts(), "batch": batches}

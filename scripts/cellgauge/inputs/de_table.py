@@ -46,10 +46,8 @@ def read_de_table(
         raise InputError(f"{table.name}: it has no row for {screen.where(context)}. Check that it is the right table.")
     places = rows[kept].astype(np.int64) * len(genes) + columns[kept]
     if (repeats := np.bincount(places)).max() > 1:
-        row, column = divmod(int(repeats.argmax()), len(genes))
-        raise InputError(
-            f"{table.name}: it has several rows for {perturbations[row]!r} and {genes[column]!r}. Keep one."
-        )
+        row, gene = divmod(int(repeats.argmax()), len(genes))
+        raise InputError(f"{table.name}: it has several rows for {perturbations[row]!r} and {genes[gene]!r}. Keep one.")
     grids = []
     for name in VALUES:
         values = table.numbers(name)[kept]

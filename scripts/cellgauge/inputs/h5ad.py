@@ -72,7 +72,7 @@ class H5ad(Annotated):
 def stored_matrix(element: Any, name: str, path: str) -> Matrix:
     if isinstance(element, h5py.Dataset):
         return Matrix(
-            name, "dense", element.shape or (), _OnDisk.of(element, path), compressed=bool(element.compression)
+            name, "dense", element.shape or (0, 0), _OnDisk.of(element, path), compressed=bool(element.compression)
         )
     if "column-order" in element.attrs:
         columns = [element[column] for column in _column_names(element)]

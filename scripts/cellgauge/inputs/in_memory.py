@@ -1,10 +1,11 @@
 """An AnnData object as an input."""
 
+from typing import Any
+
 import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from cellgauge.errors import InputError
@@ -32,8 +33,8 @@ class InMemory(Annotated):
         return Labels.from_values(column.to_numpy(), column.isna().to_numpy())
 
     def _matrix(self, place: str, key: str | None, name: str) -> Matrix:
-        x = self._adata.X if key is None else getattr(self._adata, place)[key]
-        if isinstance(x, CSRDataset | CSCDataset):
+        x: Any = self._adata.X if key is None else getattr(self._adata, place)[key]
+        if hasattr(x, "group"):  # sparse, and backed by a file
             parts = (x.group[part] for part in ("data", "indices", "indptr"))
             return Matrix(name, x.format, x.shape, *parts)
         if sparse.issparse(x):

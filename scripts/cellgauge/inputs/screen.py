@@ -12,8 +12,11 @@ from cellgauge.inputs.labels import Label, Labels
 from cellgauge.inputs.limits import require_within
 from cellgauge.inputs.text import TableSource, require_unique
 
-#: The key in `uns` that marks a baseline written by us, which skips the checks on scale.
-BASELINE_MARK = "cellgauge_baseline"
+#: Keys in `uns` that mark a baseline written by us, and give its scale: its values need not look like either.
+BASELINE_MARKS: dict[Literal["counts", "lognorm"], str] = {
+    "counts": "cellgauge_baseline_counts",
+    "lognorm": "cellgauge_baseline_lognorm",
+}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The distance pass against an array namespace: CuPy on a card, NumPy in the tests."""
 
+from itertools import pairwise
 from types import ModuleType
 from typing import Any
 
@@ -37,7 +38,7 @@ def search(xp: ModuleType, x: np.ndarray, k: int, labels: np.ndarray, tile_value
         xp.sqrt(xp.maximum(distances, 0, out=distances), out=distances)
         itself = xp.arange(span.stop - span.start), xp.arange(span.start, span.stop)
         distances[itself] = 0
-        by_label = [distances[:, a:b].sum(axis=1) for a, b in zip(label_bounds, label_bounds[1:], strict=False)]
+        by_label = [distances[:, a:b].sum(axis=1) for a, b in pairwise(label_bounds)]
         sums[order[span]] = to_host(xp.stack(by_label, axis=1))
         distances[itself] = np.inf
         columns = _smallest(xp, distances, width)

@@ -4,8 +4,8 @@ import fcntl
 import importlib
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -55,6 +55,11 @@ def claim(device: str, rapids: bool = False) -> Iterator[None]:
         if rapids:
             gpu_library("rapids_singlecell")
         yield
+
+
+def claim_for(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """`claim` for a screen's summary: only its rank tests need rapids-singlecell."""
+    return claim(settings["device"], rapids=bool({"de", "count_de"} & set(settings["needs"])))
 
 
 @contextmanager

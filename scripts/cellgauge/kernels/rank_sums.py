@@ -131,7 +131,7 @@ def _unpack(indptr: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> tuple[np.
         for i in range(size):
             key = keys[first + i]
             cells[first + i] = rows[key & _PLACE_MASK]
-            start = start if key >> _PLACE_BITS == before else i
+            start = start if key >> _PLACE_BITS == before else np.uint64(i)
             starts[first + i], before = start, key >> _PLACE_BITS
             back = size - i - np.uint64(1)
             value = keys[first + back] >> _PLACE_BITS

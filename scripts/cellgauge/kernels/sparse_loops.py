@@ -85,10 +85,10 @@ def transpose(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, n_colum
     for i in range(indptr.size - 1):
         for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
             if data[j] != 0:
-                column = np.uint32(indices[j])
-                at = free[column]
+                target = np.uint32(indices[j])
+                at = free[target]
                 rows[at], values[at] = first_row + i, data[j]
-                free[column] = at + 1
+                free[target] = at + 1
     return new_indptr, rows, values
 
 

@@ -1,5 +1,7 @@
 """Write an .h5ad file whole or not at all."""
 
+from typing import Any
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -42,7 +44,7 @@ def write_h5ad_in_blocks(
         with h5py.File(partial, "r+") as file:
             empty = sparse.csr_matrix((0, blocks.n_columns), dtype=dtype)
             write_elem(file, "X", empty, dataset_kwargs={"indptr_dtype": np.int64, "chunks": (2**16,)})
-            x = sparse_dataset(file["X"])
+            x: Any = sparse_dataset(file["X"])
             for batch in blocks.batches("writing"):
                 for _, block in batch:
                     x.append(as_csr(block, blocks.n_columns, dtype))

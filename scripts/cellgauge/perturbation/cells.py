@@ -8,7 +8,7 @@ import numpy as np
 
 from cellgauge.errors import InputError
 from cellgauge.inputs.scale import Scale, clipped, judge_scale
-from cellgauge.inputs.screen import BASELINE_MARK, Screen
+from cellgauge.inputs.screen import BASELINE_MARKS, Screen
 from cellgauge.kernels.blocks import Block, RowBlocks
 from cellgauge.kernels.sparse_loops import log_normalise
 from cellgauge.perturbation.checks import gene_columns, scored_genes, shared_perturbations
@@ -93,10 +93,8 @@ def predicted_cells(prediction: Screen, real: Screen, real_notes: dict[str, Any]
 
 def judged_blocks(screen: Screen, clip_negative: bool) -> tuple[RowBlocks, Scale]:
     blocks = screen.matrix.blocks()
-    ours = BASELINE_MARK in screen.file.keys["uns"] and screen.source.input_type is None
-    scale = judge_scale(
-        blocks, screen.matrix.name, "lognorm" if ours else screen.source.input_type, clip_negative, ours
-    )
+    marked = next((scale for scale, mark in BASELINE_MARKS.items() if mark in screen.file.keys["uns"]), None)
+    scale = judge_scale(blocks, screen.matrix.name, screen.source.input_type or marked, clip_negative, bool(marked))
     return blocks.map(clipped) if clip_negative else blocks, scale
 
 
@@ -168,7 +166,7 @@ def _target_sum(
     if real_notes is None or (settings.as_published and scale.counts and screen.controls):
         return settings.target_sum or scale.median_total(rows)
     target = float(real_notes["target_sum"])
-    checked = not scale.counts and screen.source.input_type is None and BASELINE_MARK not in screen.file.keys["uns"]
+    checked = not scale.counts and screen.source.input_type is None
     own = scale.shared_total(controls) if checked else None
     if own and not 1 / SCALE_TOLERANCE <= own / target <= SCALE_TOLERANCE:
         fix = (

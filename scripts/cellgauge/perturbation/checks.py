@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from cellgauge.errors import InputError, Problems, few
 from cellgauge.inputs.de_table import open_de_table
 from cellgauge.inputs.limits import require_within
 from cellgauge.inputs.screen import Screen, ScreenSource, require_same
 from cellgauge.inputs.text import read_gene_list
+from cellgauge.outputs.names import by_safe_id
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.targets import Targets
 
@@ -14,7 +17,11 @@ SUBSET_FIX = "Supply the same ones, or set `subset: true` to score those they sh
 
 
 def check_files(
-    real: ScreenSource, predictions: Sequence[ScreenSource], train: ScreenSource | None, settings: ScreenSettings
+    real: ScreenSource,
+    predictions: Sequence[ScreenSource],
+    train: ScreenSource | None,
+    settings: ScreenSettings,
+    ceiling: bool = False,
 ) -> None:
     """Raise one error that lists every problem."""
     problems = Problems()
@@ -35,7 +42,7 @@ def check_files(
     if opened and opened[0][0] == "real":
         truth = opened[0][1]
         with problems.collect():
-            check_real(truth, settings)
+            check_real(truth, settings, ceiling)
         for role, screen in opened[1:]:
             with problems.collect():
                 gene_columns(screen, truth, settings)
@@ -47,15 +54,22 @@ def check_files(
     problems.raise_any()
 
 
-def check_real(real: Screen, settings: ScreenSettings) -> None:
+def check_real(real: Screen, settings: ScreenSettings, ceiling: bool) -> None:
     problems = Problems()
     with problems.collect():
         real.require_control_labels()
-    genes = scored_genes(real, settings)
+    with problems.collect():
+        context_prefixes(real)
+    genes = real.genes
+    with problems.collect():
+        genes = scored_genes(real, settings)
     for context in real.contexts if real.controls else ():
         with problems.collect():
             real.require_usable(context, controls=True)
-            perturbations = real.groups(context).perturbations
+            groups = real.groups(context)
+            perturbations = groups.perturbations
+            if ceiling:
+                require_halves(np.bincount(groups.codes), real.where(context))
             require_within("perturbations × genes", len(perturbations) * len(genes), real.where(context))
             if "targets" in settings.needs:
                 targets = Targets.resolve(real, perturbations, genes, settings)
@@ -122,3 +136,22 @@ def gene_columns(screen: Screen, real: Screen, settings: ScreenSettings) -> list
     return screen.gene_columns(
         scored_genes(real, settings), settings.genes or real.name, bool(settings.genes), fix
     ).tolist()
+
+
+def can_split(sizes: np.ndarray) -> bool:
+    return bool(sizes[-1] >= 2 and sizes[:-1].max() >= 2)
+
+
+def require_halves(sizes: np.ndarray, name: str) -> None:
+    if not can_split(sizes):
+        which = "the control has" if sizes[-1] < 2 else "every perturbation has"
+        raise InputError(f"{name}: {which} under 2 cells, so there are no halves to compare. Turn the ceiling off.")
+
+
+def context_prefixes(real: Screen) -> dict[str, str | None]:
+    """Contexts by the text that their files start with."""
+    if real.contexts == [None]:
+        return {"": None}
+    # Without the dash, the results.csv of a context `a_agg` would be the agg_results.csv of a context `a`.
+    names = [f"{name}-" if name.endswith(("agg", "vcc2026", "ceiling")) else name for name in map(str, real.contexts)]
+    return dict(zip((f"{safe}_" for safe in by_safe_id(names, f"{real.name}: contexts")), real.contexts, strict=True))

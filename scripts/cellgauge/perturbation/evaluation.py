@@ -1,16 +1,16 @@
 """The stages for one context, chained in memory, as the command line and the Python interface run them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from cellgauge.inputs.screen import Screen
+from cellgauge.inputs.screen import Screen, ScreenSource
 from cellgauge.outputs.tables import Table
 from cellgauge.perturbation.baseline import summarise_baseline
 from cellgauge.perturbation.cells import real_cells
 from cellgauge.perturbation.halves import summarise_halves
 from cellgauge.perturbation.replicate import replicate
 from cellgauge.perturbation.results import Results, ceiling, compare, pair_up
-from cellgauge.perturbation.score import challenge_score, row_of
+from cellgauge.perturbation.score import challenge_score
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.sides import summarise_prediction, summarise_real, summarise_training
 from cellgauge.perturbation.summary import Summary
@@ -22,6 +22,17 @@ class Evaluation:
     prediction: Screen | None
     train: Screen | None
     settings: ScreenSettings
+
+    @staticmethod
+    def open(
+        real: ScreenSource, prediction: ScreenSource | None, train: ScreenSource | None, settings: ScreenSettings
+    ) -> "Evaluation":
+        return Evaluation(
+            settings.open(real, "the real AnnData"),
+            settings.open(prediction, "the predicted AnnData") if prediction else None,
+            settings.open(train, "the training AnnData") if train else None,
+            settings,
+        )
 
     @cached_property
     def truth(self) -> Summary:
@@ -41,9 +52,20 @@ class Evaluation:
             pair_up(self.real, self.truth, predicted or self.predicted, self.settings, self.training), self.settings
         )
 
-    def ceiling(self) -> Results:
-        (halves,) = summarise_halves(real_cells(self.real, self.settings), self.settings, [self.settings.ceiling_seed])
-        return ceiling(pair_up(self.real, *halves, self.settings, self.training), self.settings)
+    def ceiling(self, seed: int | None = None) -> Results:
+        settings = self.settings if seed is None else replace(self.settings, ceiling_seed=seed)
+        (halves,) = summarise_halves(real_cells(self.real, settings), settings, [settings.ceiling_seed])
+        return ceiling(pair_up(self.real, *halves, settings, self.training), settings)
+
+    def write_de_tables(self, start: str) -> None:
+        """As CSV, under cell-eval's names. A table that the user supplied is not written again."""
+        from cellgauge.perturbation.de_tables import write_de_table
+
+        for side, screen, summary in (("real", self.real, self.truth), ("pred", self.prediction, self.predicted)):
+            if "de" in self.settings.needs and screen and screen.source.de is None:
+                write_de_table(f"{start}{side}_de.csv", summary)
+            if "count_de" in self.settings.needs:
+                write_de_table(f"{start}vcc2026_{side}_de.csv", summary, "count_de")
 
     def baseline_results(self) -> Results:
         """On the perturbations that the prediction is scored on."""
@@ -51,6 +73,4 @@ class Evaluation:
         return self.results(baseline.take(self.predicted.perturbations))
 
     def challenge_score(self, results: Results, baseline: Results) -> Table:
-        whole_panel = self.predicted.perturbations == self.truth.perturbations
-        top = row_of(replicate(self.real, self.truth, self.settings))
-        return challenge_score(row_of(results.aggregates), row_of(baseline.aggregates), top, whole_panel)
+        return challenge_score(results.aggregates, baseline.aggregates, replicate(self.real, self.truth, self.settings))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cellgauge.errors import InputError
 from cellgauge.inputs.labels import Labels
 from cellgauge.perturbation.cells import Sample
+from cellgauge.perturbation.checks import require_halves
 from cellgauge.perturbation.footprint import summary_bytes
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summarise import group_sizes, summarise_parts
@@ -17,20 +17,12 @@ from cellgauge.perturbation.summary import Summary
 BYTES_PER_PASS = 2**30
 
 
-def can_split(sizes: np.ndarray) -> bool:
-    return bool(sizes[-1] >= 2 and sizes[:-1].max() >= 2)
-
-
 def summarise_halves(
     sample: Sample, settings: ScreenSettings, seeds: Sequence[int]
 ) -> Iterator[tuple[Summary, Summary]]:
     """For each seed, the half that plays the real data and the half that plays the prediction."""
     sizes = group_sizes(sample.groups)
-    if not can_split(sizes):
-        which = "the control has" if sizes[-1] < 2 else "every perturbation has"
-        raise InputError(
-            f"{sample.name}: {which} under 2 cells, so there are no halves to compare. Turn the ceiling off."
-        )
+    require_halves(sizes, sample.name)
     kept = [name for name, size in zip(sample.perturbations, sizes, strict=False) if size >= 2]
     sample = replace(
         sample, notes=sample.notes | {"dropped_perturbations": sorted(set(sample.perturbations) - set(kept))}

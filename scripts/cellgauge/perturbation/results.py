@@ -80,7 +80,7 @@ def compare(pair: Comparison, settings: ScreenSettings) -> Results:
                     (REAL, metric.undefined_when) if hopeless[row] else (PREDICTION, lacking or metric.undefined_when)
                 )
                 undefined.append((perturbations[row], metric.name, *cause))
-    notes = {
+    notes: dict[str, Any] = {
         "context": settings.context,
         "as_published": settings.as_published,
         "real": pair.real.notes,

@@ -12,6 +12,7 @@ from cellgauge.outputs.tables import Table, from_rows, numbers
 from cellgauge.perturbation.profiles import baseline_scored, challenge_metrics, records
 
 AVERAGE = "avg_score"
+PANEL_SIZE = "n_perturbations"
 #: The two clipped scores. An undefined value scores the lower bound.
 CHALLENGE_BOUNDS = {"expr_mse_unbiased_capped_norm": (0.0, 1.0), "de_wilcoxon_lfc_nmae": (-6.0, np.inf)}
 
@@ -64,8 +65,11 @@ def score(user: Values, baseline: Values) -> Table:
         }
 
 
-def challenge_score(user: Values, baseline: Values, replicate: Values, whole_panel: bool = True) -> Table:
+def challenge_score(aggregates: Table, baseline_aggregates: Table, replicate_row: Table) -> Table:
     """The share of the way from the baseline to the replicate."""
+    user, baseline, replicate = row_of(aggregates), row_of(baseline_aggregates), row_of(replicate_row)
+    first = next(iter(user))
+    whole_panel = row_of(aggregates, "count")[first] + row_of(aggregates, "null_count")[first] == replicate[PANEL_SIZE]
     rows = []
     for metric in records(challenge_metrics(user)):
         u, b, r = user[metric.name], baseline[metric.name], replicate[metric.name]

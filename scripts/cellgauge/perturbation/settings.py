@@ -36,9 +36,10 @@ class ScreenSettings:
     needs: Sequence[str] = ()
 
     @staticmethod
-    def of(values: dict[str, Any]) -> "ScreenSettings":
-        """From a rule's plain dict, which also has its files and a hash of the code."""
-        return ScreenSettings(**{key: value for key, value in values.items() if key not in ("code", "files")})
+    def with_screens(values: dict[str, Any]) -> tuple["ScreenSettings", dict[str, Screen]]:
+        """From a rule's plain dict, which also has a hash of the code, and the files by role."""
+        settings = ScreenSettings(**{key: value for key, value in values.items() if key not in ("code", "files")})
+        return settings, {role: settings.open(ScreenSource(**file), role) for role, file in values["files"].items()}
 
     def open(self, source: ScreenSource, role: str) -> Screen:
         return Screen(source, role, self.pert_col, self.control_pert, self.celltype_col)

@@ -37,7 +37,7 @@ def summarise_parts(
 def _summaries(
     sample: Sample, settings: ScreenSettings, perturbations: list[str], groupings: list[np.ndarray] | None
 ) -> list[Summary]:
-    needed = len(groupings or [sample]) * summary_bytes(len(perturbations), len(sample.genes), settings.needs)
+    needed = len(groupings or [sample.groups]) * summary_bytes(len(perturbations), len(sample.genes), settings.needs)
     fix = "restrict `genes`, or choose a smaller profile"
     require_memory(
         needed, sample.name, f"a summary of {len(perturbations):,} perturbations × {len(sample.genes):,} genes", fix

@@ -52,7 +52,7 @@ def count_correlation(pair: Comparison) -> float:
     return spearman(real[real > 0], predicted[real > 0])
 
 
-@de_metric("de_direction_match")
+@de_metric("de_direction_match", no_skill=0.5)
 def direction_match(pair: Comparison) -> np.ndarray:
     """Share of the real significant genes that are predicted to move the right way."""
     compared = pair.real_de.significant & pair.pred_de.present

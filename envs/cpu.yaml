@@ -1,0 +1,28 @@
+# The versions of uv.lock, so that jobs give the same numbers either way; a test keeps the two in step.
+# cellgauge itself is not here: a job imports the copy that launched it.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - anndata==0.13.5
+      - h5py==3.16.0
+      - igraph==1.0.0
+      - jinja2==3.1.6
+      - jsonschema==4.26.0
+      - leidenalg==0.12.0
+      - matplotlib==3.11.2
+      - numba==0.68.1
+      - numpy==2.5.5
+      - pandas==3.1.2
+      - psutil==7.2.2
+      - pyarrow==27.0.0
+      - pyyaml==6.0.5
+      - scanpy==1.12.5
+      - scib-metrics==0.6.1
+      - scikit-learn==1.10.0
+      - scipy==1.18.1
+      - threadpoolctl==3.8.0
+      - tqdm==4.70.2

@@ -1,0 +1,3 @@
+from cellgauge.cli.main import main
+
+raise SystemExit(main())

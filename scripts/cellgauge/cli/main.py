@@ -1,0 +1,38 @@
+"""The entry point. Only the chosen command is imported, so `--help` answers at once."""
+
+import importlib
+import re
+import sys
+from collections.abc import Sequence
+
+from cellgauge.cli.arguments import build_parser
+from cellgauge.errors import explain
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    module, function = args.handler.split(".")
+    from cellgauge.kernels.threads import use_threads
+
+    try:
+        with use_threads(getattr(args, "num_threads", None)):
+            getattr(importlib.import_module(f"cellgauge.cli.{module}"), function)(args)
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(_with_flags(message, vars(args)), file=sys.stderr)
+        return 1
+    return 0
+
+
+def _with_flags(message: str, options: dict[str, object]) -> str:
+    """Messages name config keys. Here the user has flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        key, value = match.groups()
+        names = [f"--{own.replace('_', '-')}" for own in (key, f"{key}_real", f"{key}_pred") if own in options]
+        return " or ".join(names) + ("" if value in (None, "true") else f" {value}") if names else match[0]
+
+    return re.sub(r"`(\w+)(?:: ([\w.+]+))?`", flag, message)

@@ -1,0 +1,42 @@
+"""The demo's files: real cells from the PBMC file that scanpy ships, and seeded simulations."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scanpy as sc
+from anndata import AnnData
+
+from cellgauge.demo.simulate import SimulatedScreen, simulate_atlas
+from cellgauge.outputs.h5ad import write_h5ad
+
+
+def write_demo(paths: Mapping[str, str]) -> None:
+    screen = SimulatedScreen(n_perturbations=24, cells_each=60, n_controls=400, n_genes=600)
+    write_h5ad(paths["pbmc"], _pbmc())
+    write_h5ad(paths["atlas"], _atlas())
+    write_h5ad(paths["screen_real"], screen.anndata())
+    write_h5ad(paths["screen_good"], screen.predicted(skill=0.9).anndata())
+    write_h5ad(paths["screen_poor"], replace(screen.predicted(skill=0.0, draw=2), shared=0.0).anndata())
+
+
+def _pbmc() -> AnnData:
+    """700 cells of 10x Genomics' 68k PBMCs, with the labels of Zheng et al. 2017."""
+    cells = sc.datasets.pbmc68k_reduced()
+    pca = np.asarray(cells.obsm["X_pca"], np.float32)
+    noise = np.random.default_rng(0).standard_normal(pca.shape, np.float32)
+    # The cells are of one batch, so there is nothing to integrate: that method keeps the leading components.
+    obsm: dict[str, Any] = {"X_pca": pca, "X_integrated": pca[:, :15].copy(), "X_noisy": pca + 3 * noise}
+    return AnnData(obs=cells.obs[["bulk_labels"]].rename(columns={"bulk_labels": "cell_type"}), obsm=obsm)
+
+
+def _atlas() -> AnnData:
+    atlas = partial(simulate_atlas, n_cells=2000, n_dims=32, n_types=8, n_batches=3)
+    methods: dict[str, Any] = {
+        "X_pca": atlas(batch_shift=0.7),
+        "X_integrated": atlas(batch_shift=0.05),
+        "X_noisy": atlas(batch_shift=0.7, noise=2),
+    }
+    return AnnData(obs=methods["X_pca"].obs, obsm={key: method.X for key, method in methods.items()})

@@ -1,0 +1,158 @@
+"""The embedding half of the page."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from cellgauge import registry
+from cellgauge.outputs.tables import read_table
+from cellgauge.report import figures
+from cellgauge.report.display import Axis, Grid, ranges, shaded, show, texts
+from cellgauge.report.embedding_board import embedding_board
+from cellgauge.report.finished import Finished, as_frame
+
+
+def embedding_section(run: Finished, weights: Mapping[str, float], folder: str) -> dict[str, Any]:
+    board = embedding_board(run, weights)
+    long = run.frame("metrics", ["sample_id", "method", "metric", "value", "note"])
+    per_label = run.frame("per_label", ["sample_id", "method", "metric", "label", "value", "n_cells"])
+    scans = run.frame(
+        "scan", ["sample_id", "method", "seed", "resolution", "n_clusters", "NMI", "ARI", "chosen"]
+    ).dropna()
+    drawn = {"embedding_ranks": figures.ranks(board) if board["rank"].notna().any() else None}
+    drawn["biology_against_batch"] = figures.biology_against_batch(long, board)
+    pictures, undefined, methods = _umaps(run), long[long.value.isna()], board.method.tolist()
+    datasets = {
+        name: {
+            "scores": _scores(own, methods),
+            "heat_maps": _heat_maps(per_label[per_label.sample_id == name], methods),
+            "scans": _scans(scans[scans.sample_id == name], methods),
+            "umaps": pictures.get(str(name)),
+        }
+        for name, own in long.groupby("sample_id")
+    }
+    return {
+        "verdict": _verdict(board),
+        "ranks": _rank_grid(board),
+        "means": _metric_grid(board.set_index("method")),
+        "weights": weights,
+        "figures": {name: figures.save(figure, folder, name) for name, figure in drawn.items() if figure},
+        "datasets": datasets,
+        "undefined": Grid.of(
+            {
+                title: texts(undefined[key])
+                for key, title in {
+                    "sample_id": "data set",
+                    "method": "method",
+                    "metric": "metric",
+                    "note": "reason",
+                }.items()
+            }
+        ),
+        "gaps": [f"{entry['method']} on {entry['dataset']}: {entry['kind']}" for entry in run.gaps],
+        "metrics": [metric for metric in registry.metrics("embedding").values() if metric.name in board],
+    }
+
+
+def _verdict(board: pd.DataFrame) -> str:
+    first = board[board["rank"] == 1]
+    if first.empty:
+        return "No ranking is possible: it takes two methods on the same cells."
+    lead = f"{' and '.join(first.method)} {'ranks' if len(first) == 1 else 'rank'} first of {board['rank'].count()}."
+    if board.rank_low.isna().all():
+        return f"{lead} One ranked data set cannot say how sure that is."
+    rivals = board.method[(board.rank_low == 1) & (board["rank"] > 1)]
+    if len(rivals):
+        return f"{lead} The lead is not certain: with other data sets like these, {', '.join(rivals)} could be first."
+    return f"{lead} No other method's interval reaches first place."
+
+
+def _rank_grid(board: pd.DataFrame) -> Grid:
+    columns = {
+        "rank": shaded(board["rank"], decimals=0),
+        "method": texts(board.method),
+        "mean rank": shaded(board.mean_rank, "lower", 2),
+    }
+    if board.rank_low.notna().any():
+        columns["95 % interval"] = ranges(board.mean_rank_low, board.mean_rank_high, 2)
+        columns["likely places"] = ranges(board.rank_low, board.rank_high, 0)
+    for name in board.columns[board.columns.str.startswith("rank_")].drop(["rank_low", "rank_high"]):
+        columns[name.removeprefix("rank_").replace("_", " ")] = shaded(board[name], "lower", 2)
+    columns["data sets"] = shaded(board.n_datasets, decimals=0)
+    return Grid.of(columns | ({"note": texts(board.note)} if any(board.note) else {}))
+
+
+def _metric_grid(values: pd.DataFrame) -> Grid:
+    known = registry.metrics("embedding")
+    columns = {"method": texts(values.index)} | {
+        name: shaded(values[name], known[name].direction, 3) for name in known if name in values
+    }
+    if "ARI_seed_std" in values:
+        columns["ARI spread over seeds"] = shaded(values.ARI_seed_std, decimals=3)
+    return Grid.of(columns, {name: metric.description for name, metric in known.items()})
+
+
+def _scores(long: pd.DataFrame, methods: list[str]) -> Grid:
+    values = long.pivot(index="method", columns="metric", values="value")
+    return _metric_grid(values.loc[[method for method in methods if method in values.index]])
+
+
+def _heat_maps(per_label: pd.DataFrame, methods: list[str]) -> dict[str, Grid]:
+    grids = {}
+    for name, own in per_label.groupby("metric", sort=False):
+        sizes = own.groupby("label").n_cells.max().sort_values(ascending=False, kind="stable")
+        values = own.pivot(index="label", columns="method", values="value").loc[sizes.index]
+        limits, direction = (own.value.min(), own.value.max()), registry.metrics("embedding")[str(name)].direction
+        # The spaces keep a method from taking the place of a column of the same name.
+        columns = {"cell type ": texts(sizes.index), "cells ": shaded(sizes, decimals=0)}
+        grids[str(name)] = Grid.of(
+            columns | {method: shaded(values[method], direction, 2, limits) for method in methods if method in values}
+        )
+    return grids
+
+
+def _scans(scans: pd.DataFrame, methods: list[str]) -> list[dict[str, Any]]:
+    x, y = Axis.covering(scans.resolution, 26, 194), Axis(0, 1, 84, 6)
+    points = scans.assign(x=x(scans.resolution), nmi=y(scans.NMI), ari=y(scans.ARI.clip(lower=0)))
+    rows = defaultdict(list)
+    for row in points.itertuples():
+        rows[row.method].append(row)
+    charts = []
+    for method in filter(rows.__contains__, methods):
+        chosen = [row for row in rows[method] if row.chosen == "True"]
+        lines = [
+            {
+                score: " ".join(f"{row.x},{getattr(row, score)}" for row in rows[method] if row.seed == own.seed)
+                for score in ("nmi", "ari")
+            }
+            for own in chosen
+        ]
+        caption = (
+            f"resolution {chosen[0].resolution:g}, {chosen[0].n_clusters:.0f} clusters, ARI {show(chosen[0].ARI, 2)}"
+        )
+        charts.append({"method": method, "lines": lines, "chosen": chosen[0], "caption": caption, "axis": x})
+    return charts
+
+
+def _umaps(run: Finished) -> dict[str, dict[str, Any]]:
+    """By data set, then by what colours the cells: the key, and a picture for each method."""
+    points: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
+    for entry in run.entries:
+        if entry["kind"] == "umap":
+            points[entry["dataset"]][entry["method"]] = as_frame(read_table(entry["tables"]["umap"]))
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for dataset, by_method in points.items():
+        for column in ("label", "batch"):
+            key = figures.palette(list({name for own in by_method.values() for name in own[column]}))
+            if any(key):
+                drawn = {
+                    method: figures.umap(own.assign(colour=own[column].map(key)), "colour")
+                    for method, own in by_method.items()
+                }
+                found[dataset][column] = {
+                    "key": key,
+                    "pictures": {method: figures.as_png(own, 100) for method, own in drawn.items()},
+                }
+    return found

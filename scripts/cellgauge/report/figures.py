@@ -1,0 +1,150 @@
+"""The main figures, which the page shows and a paper can use."""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cellgauge import registry
+from cellgauge.outputs.atomic import atomic
+from cellgauge.perturbation.settings import BASELINE
+
+INK, ACCENT, MUTED, CEILING = "#1c2733", "#2166ac", "#8a96a3", "#1b7f5c"
+STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "text.parse_math": False,  # a name with dollar signs stays text
+    "pdf.fonttype": 42,
+}
+HEADLINE_METRICS = (
+    *("pearson_delta", "discrimination_score_l1", "overlap_at_N", "mae", "pearson_delta_centered", "r2_delta_weighted"),
+    *("pds_cosine", "de_wilcoxon_sig_jaccard", "de_wilcoxon_lfc_nmae"),
+)
+LONGEST_LABEL = 36
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+        yield
+
+
+def save(figure: Figure, folder: str, name: str) -> str:
+    """Write the PDF and the PNG, and return the PNG for the page."""
+    picture = as_png(figure, dpi=300)
+    figure.set_layout_engine("none")  # laid out once is enough
+    with atomic(Path(folder, f"{name}.png")) as png, atomic(Path(folder, f"{name}.pdf")) as pdf:
+        png.write_bytes(base64.b64decode(picture))
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return picture
+
+
+def as_png(figure: Figure, dpi: int) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 1]}…"
+
+
+def ranks(board: pd.DataFrame) -> Figure:
+    board = board.dropna(subset="rank")
+    figure = Figure(figsize=(4.4, 0.9 + 0.17 * max(len(board), 4)), layout="constrained")
+    axes, rows = figure.subplots(), np.arange(len(board))
+    axes.hlines(rows, board.mean_rank_low, board.mean_rank_high, color=ACCENT, linewidth=1.5)
+    axes.scatter(
+        board.mean_rank, rows, s=22, zorder=3, edgecolor=ACCENT, facecolor=np.where(board.complete, ACCENT, "white")
+    )
+    axes.set_yticks(rows, map(_short, board.method))
+    spread = ", with 95 % interval" if board.mean_rank_low.notna().any() else ""
+    axes.set(xlabel=f"Mean rank (1 is best){spread}", xlim=(0.7, len(board) + 0.3), ylim=(len(board) - 0.5, -0.5))
+    axes.grid(axis="y", color="#eef1f4")
+    return figure
+
+
+def biology_against_batch(long: pd.DataFrame, board: pd.DataFrame) -> Figure | None:
+    """Means of the ranked metrics, family by family, over the data sets that have both kinds."""
+    known = registry.metrics("embedding")
+    long = long[
+        long.metric.isin([name for name, metric in known.items() if metric.ranked and metric.direction == "higher"])
+    ].dropna(subset="value")
+    long = long.assign(
+        family=[known[name].family for name in long.metric],
+        batch=["batch" in known[name].groups for name in long.metric],
+    )
+    by_family = long.groupby(["method", "sample_id", "batch", "family"]).value.mean()
+    both = by_family.groupby(level=[0, 1, 2]).mean().unstack().reindex(columns=pd.Index([False, True])).dropna()
+    if both.empty:
+        return None
+    points = both.groupby(level=0).mean().reindex(board.method).dropna()
+    complete = board.set_index("method").complete
+    figure = Figure(figsize=(5.6, max(3.0, 0.9 + 0.15 * len(points))), layout="constrained")
+    axes = figure.subplots()
+    for number, (method, (biology, mixing)) in enumerate(zip(points.index, points.to_numpy(), strict=True), 1):
+        face, text = (ACCENT, "white") if complete[method] else ("white", ACCENT)
+        axes.scatter(mixing, biology, s=110, facecolor=face, edgecolor=text, linewidth=0.6, zorder=100 - number)
+        axes.text(
+            mixing, biology, str(number), color=text, size=6, ha="center", va="center_baseline", zorder=100.5 - number
+        )
+    key = "\n".join(f"{number}  {_short(method)}" for number, method in enumerate(points.index, 1))
+    axes.text(1.04, 1, key, transform=axes.transAxes, va="top", size=7, linespacing=1.45)
+    axes.set(xlabel="Batch mixing (mean score)", ylabel="Biology kept (mean score)")
+    axes.margins(0.12)
+    return figure
+
+
+def baseline_to_ceiling(rows: pd.DataFrame, title: str) -> Figure | None:
+    """A few metrics of one panel, from its rows of the leaderboard."""
+    scored = list(dict.fromkeys(rows.metric[rows.direction.notna() & rows["mean"].notna()]))
+    names = ([name for name in HEADLINE_METRICS if name in scored] or scored)[:6]
+    models = [model for model in dict.fromkeys(rows.model) if model != BASELINE]
+    if not names or not models:
+        return None
+    n_columns = 2 if len(names) == 4 else min(3, len(names))
+    n_rows = -(-len(names) // n_columns)
+    figure = Figure(figsize=(7, 0.55 + n_rows * (0.65 + 0.16 * max(len(models), 3))), layout="constrained")
+    grid = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False).ravel()
+    marks = {}
+    for axes, name in zip(grid, names, strict=False):
+        own = rows[rows.metric == name].set_index("model").loc[models]
+        axes.hlines(range(len(models)), own.ci_low, own.ci_high, color=ACCENT, linewidth=1.5)
+        marks["mean and 95 % interval"] = axes.scatter(own["mean"], range(len(models)), s=16, color=ACCENT, zorder=3)
+        lines = {
+            f"baseline ({own.baseline_kind.iloc[0]})": (own.baseline, MUTED, "--"),
+            "ceiling": (own.ceiling, CEILING, "-"),
+        }
+        for label, (values, colour, style) in lines.items():
+            if values.notna().any():
+                marks[label] = axes.axvline(values.iloc[0], color=colour, linestyle=style, linewidth=1)
+        axes.set_title(name + (" (lower is better)" if own.direction.iloc[0] == "lower" else ""))
+        axes.locator_params(axis="x", nbins=4)
+    for axes in grid[len(names) :]:
+        axes.set_visible(False)
+    grid[0].set_yticks(range(len(models)), map(_short, models))
+    grid[0].set_ylim(len(models) - 0.5, -0.5)
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=3, frameon=False)
+    figure.suptitle(title, size=9)
+    return figure
+
+
+def umap(points: pd.DataFrame, column: str) -> Figure:
+    figure = Figure(figsize=(2.4, 2.4))
+    axes = figure.add_axes((0, 0, 1, 1), frame_on=False, xticks=[], yticks=[])
+    axes.scatter(points.x, points.y, s=3, linewidth=0, c=points[column].tolist())
+    return figure
+
+
+def palette(names: list[str]) -> dict[str, str]:
+    maps = [mpl.colormaps[name] for name in ("tab10", "tab20b", "tab20c")]
+    colours = [mpl.colors.to_hex(own(i)) for own in maps for i in range(own.N)]
+    return {name: colours[i % len(colours)] for i, name in enumerate(sorted(names))}

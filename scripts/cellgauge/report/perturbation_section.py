@@ -1,0 +1,200 @@
+"""The perturbation half of the page."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellgauge import registry
+from cellgauge.outputs.names import safe_id
+from cellgauge.outputs.tables import read_table
+from cellgauge.perturbation.score import row_of
+from cellgauge.perturbation.settings import BASELINE
+from cellgauge.registry import Metric
+from cellgauge.report import figures
+from cellgauge.report.display import Axis, Cell, Grid, ranges, shaded, show, texts
+from cellgauge.report.finished import Entry, Finished, as_frame
+from cellgauge.report.perturbation_board import COLUMNS, Model, Panel, panel_rows, read_panels
+
+ALPHA = 0.05
+
+
+def perturbation_section(run: Finished, folder: str) -> dict[str, Any]:
+    panels, shown, undefined = read_panels(run), {}, []
+    for number, panel in enumerate(panels, 1):
+        rows = pd.DataFrame(panel_rows(panel), columns=COLUMNS)
+        title = _title(panel.dataset, panel.context) + (f", panel {panel.number}" if panel.note else "")
+        figure = figures.baseline_to_ceiling(rows, title)
+        order = list(dict.fromkeys(rows.model))
+        shown[title] = {
+            "verdict": _verdict(panel, rows),
+            "notes": _notes(panel),
+            "board": _board(panel, rows, order),
+            "details": _details(rows),
+            "figure": figure
+            and figures.save(figure, folder, f"perturbation_{number}_{safe_id(title.replace(', ', '_'))}"),
+            "strips": [
+                _strip(panel, metric, rows[rows.metric == metric.name]) for metric in panel.metrics if metric.direction
+            ],
+            "challenge": _challenge(run, panel),
+        }
+        undefined += [(title, name, *row) for name, model in panel.models.items() for row in _undefined(model)]
+    ceilings = {
+        _title(entry["dataset"], entry["context"]): entry for entry in run.entries if entry["kind"] == "ceiling"
+    }
+    undefined += [
+        (title, "ceiling", *row) for title, entry in ceilings.items() for row in _undefined(Model.read(entry))
+    ]
+    tops = {title: row_of(read_table(entry["tables"]["aggregates"])) for title, entry in ceilings.items()}
+    used = {metric.name for panel in panels for metric in panel.metrics}.union(*tops.values())
+    titles = ("data set", "model", "metric", "because of", "reason", "perturbations")
+    return {
+        "panels": shown,
+        "ceilings": _ceilings(tops),
+        "undefined": Grid([(title, "") for title in titles], [tuple(texts(row)) for row in undefined]),
+        "gaps": [
+            f"{entry['model'] or 'the ceiling'} on {_title(entry['dataset'], entry['context'])}" for entry in run.gaps
+        ],
+        "metrics": [metric for metric in registry.metrics("perturbation").values() if metric.name in used],
+    }
+
+
+def _title(dataset: str, context: str) -> str:
+    return f"{dataset}, {context}" if context else dataset
+
+
+def _sign(row: Any) -> int:
+    """1 if the model is significantly better than the baseline, -1 if worse."""
+    return (
+        int(np.sign(row.diff_vs_baseline)) * (1 if row.direction == "higher" else -1)
+        if row.p_vs_baseline < ALPHA
+        else 0
+    )
+
+
+def _verdict(panel: Panel, rows: pd.DataFrame) -> str:
+    models = rows[rows.model != BASELINE]
+    if models.empty or rows["rank"].isna().all():
+        return "There is nothing to rank this against."
+    best = models[models.model == models.model.iloc[0]]
+    lead = f"{best.model.iloc[0]} ranks {'first' if best['rank'].iloc[0] == 1 else 'first of the models, but below the baseline'}."
+    signs = [_sign(row) for row in best.itertuples() if row.p_vs_baseline == row.p_vs_baseline]
+    if not signs:
+        return lead
+    return f"{lead} Of {len(signs)} tested metrics, it is significantly better than the baseline ({panel.baseline_kind}) on {signs.count(1)} and worse on {signs.count(-1)}."
+
+
+def _notes(panel: Panel) -> list[str]:
+    first = next(iter(panel.models.values())).notes
+    notes = [
+        f"{first['n_perturbations']:,} perturbations and {first['n_genes']:,} genes.",
+        panel.note and f"{panel.note.capitalize()}.",
+    ]
+    if "share_of_targets_resolved" in first:
+        notes.append(
+            f"{first['share_of_targets_resolved']:.0%} of the labels name a measured gene, which is left out where a metric asks for that."
+        )
+    if panel.baseline_kind == "oracle mean":
+        notes.append("The baseline is the oracle mean: with no training file, it has seen the real responses.")
+    sides = {"The real file": first["real"]} | {
+        name: own.notes["prediction"] for name, own in panel.models.items() if name != BASELINE
+    }
+    for name, own in sides.items():
+        notes.append(f"{name} has no control cells, so the real ones are used." * (own.get("controls") == "real"))
+        notes.append(
+            f"{name} has {own['unlabelled_cells']:,} cells without a label, which are left out."
+            * bool(own["unlabelled_cells"])
+        )
+    return [note for note in notes if note]
+
+
+def _board(panel: Panel, rows: pd.DataFrame, order: list[str]) -> Grid:
+    first = rows.drop_duplicates("model")
+    names = [f"{BASELINE} ({panel.baseline_kind})" if model == BASELINE else model for model in order]
+    columns = {
+        "model": texts(names),
+        "rank": shaded(first["rank"], decimals=0),
+        "mean rank": shaded(first.mean_rank, "lower", 2),
+    }
+
+    def marked(cell: Cell, row: Any) -> Cell:
+        hint = f"95 % interval {show(row.ci_low)} to {show(row.ci_high)}. " * (row.ci_low == row.ci_low) + row.note
+        return cell._replace(text=cell.text + ("", " ▲", " ▼")[_sign(row)], hint=hint)
+
+    for metric in sorted(panel.metrics, key=lambda metric: metric.name not in figures.HEADLINE_METRICS):
+        own = rows[rows.metric == metric.name]
+        columns[metric.name] = list(map(marked, shaded(own["mean"], metric.direction), own.itertuples()))
+    return Grid.of(columns, {metric.name: metric.description for metric in panel.metrics})
+
+
+def _details(rows: pd.DataFrame) -> Grid:
+    columns = {"model": texts(rows.model), "metric": texts(rows.metric), "mean": shaded(rows["mean"])}
+    columns |= {"95 % interval": ranges(rows.ci_low, rows.ci_high)}
+    columns |= {"n": shaded(rows.n_perturbations, decimals=0), "no skill": shaded(rows.n_no_skill, decimals=0)}
+    columns |= {
+        name.replace("_", " "): shaded(rows[name]) for name in ("baseline", "ceiling", "p_vs_baseline", "p_vs_best")
+    }
+    return Grid.of(columns | {"best": texts(rows.best_model), "note": texts(rows.note)})
+
+
+def _strip(panel: Panel, metric: Metric, rows: pd.DataFrame) -> dict[str, Any]:
+    values, _ = panel.filled(metric)
+    spread = values.quantile([0.05, 0.25, 0.75, 0.95])
+    marks = {"baseline": rows.baseline.iloc[0], "ceiling": rows.ceiling.iloc[0]}
+    axis = Axis.covering(
+        [*spread.to_numpy().ravel(), *rows["mean"], *rows.ci_low, *rows.ci_high, *marks.values()], 104, 288
+    )
+    lines = [
+        {
+            "model": row.model,
+            "mean": axis(row.mean),
+            "spread": axis(spread[row.model].to_numpy()),
+            "interval": axis(np.array([row.ci_low, row.ci_high])),
+        }
+        for row in rows.itertuples()
+    ]
+    return {
+        "metric": metric,
+        "axis": axis,
+        "lines": lines,
+        "marks": {name: axis(own) for name, own in marks.items() if own == own},
+    }
+
+
+def _challenge(run: Finished, panel: Panel) -> Grid | None:
+    def belongs(entry: Entry) -> bool:
+        same = (entry["dataset"], entry["context"]) == (panel.dataset, panel.context)
+        return same and entry["kind"] == "challenge_score" and entry["model"] in panel.models
+
+    tables = {
+        entry["model"]: as_frame(read_table(entry["tables"]["score"])).set_index("metric")
+        for entry in run.entries
+        if belongs(entry)
+    }
+    if not tables:
+        return None
+    scores = pd.DataFrame({model: own.score for model, own in tables.items()}).T.iloc[:, ::-1]
+    notes = ["; ".join(f"{name}: {note}" for name, note in own.note.items() if note) for own in tables.values()]
+    return Grid.of(
+        {"model": texts(scores.index)}
+        | {name: shaded(scores[name], "higher") for name in scores}
+        | {"note": texts(notes)}
+    )
+
+
+def _ceilings(tops: dict[str, dict[str, float]]) -> Grid | None:
+    frame = pd.DataFrame(tops)
+    frame = frame.loc[[name for name in frame.index if registry.metrics("perturbation")[name].reliability]]
+    return (
+        Grid.of({"metric ": texts(frame.index)} | {title: shaded(frame[title]) for title in frame})
+        if len(frame)
+        else None
+    )
+
+
+def _undefined(model: Model) -> list[tuple[str, ...]]:
+    def listed(names: list[str]) -> str:
+        return f"all {len(names)}" if len(names) == len(model.values) > 1 else ", ".join(names)
+
+    groups = model.undefined.groupby(["metric", "cause", "reason"], sort=False).perturbation
+    return [(*map(str, key), listed(names.tolist())) for key, names in groups]

@@ -1,0 +1,7 @@
+"""The leaderboards."""
+
+from cellgauge.job import job
+from cellgauge.report.leaderboards import write_leaderboards
+
+with job(snakemake.log[0], snakemake.threads):
+    write_leaderboards(snakemake.params.settings, snakemake.output)

@@ -1,0 +1,9 @@
+"""A model's challenge submission."""
+
+from cellgauge.job import job
+from cellgauge.perturbation.prep import Packaging, prep
+from cellgauge.perturbation.settings import ScreenSettings
+
+with job(snakemake.log[0], snakemake.threads):
+    settings, screens = ScreenSettings.with_screens(snakemake.params.settings)
+    prep(screens["prediction"], snakemake.input.genes, snakemake.output[0], settings, Packaging())

@@ -1,0 +1,12 @@
+"""The top of the 2026 challenge's scale."""
+
+from cellgauge.job import job
+from cellgauge.kernels.gpu import claim_for
+from cellgauge.outputs.tables import write_table
+from cellgauge.perturbation.replicate import replicate
+from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.perturbation.summary import Summary
+
+with job(snakemake.log[0], snakemake.threads), claim_for(snakemake.params.settings):
+    settings, screens = ScreenSettings.with_screens(snakemake.params.settings)
+    write_table(snakemake.output[0], replicate(screens["real"], Summary.load(snakemake.input.real), settings))

@@ -1,0 +1,93 @@
+# The plan of the run, and the few helpers that turn it into rule directives.
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+# A checkout runs its own copy of the package, and so do its jobs, whatever is installed where they run.
+# An installed copy reaches the jobs through the search path that Snakemake hands to scripts.
+_checkout = Path(str(workflow.current_basedir), "../../scripts").resolve()
+if (_checkout / "cellgauge").is_dir():
+    sys.path.insert(0, str(_checkout))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_checkout), os.environ.get("PYTHONPATH")]))
+
+from cellgauge.errors import InputError, explain
+from cellgauge.plan import costs
+from cellgauge.plan.bundle import BUNDLE, code_hash, package_hash
+from cellgauge.plan.config import read_config
+from cellgauge.plan.run import Plan
+
+
+def make_plan():
+    # The demo stands in only where there is no other config, so none of it can leak into one.
+    demo = not workflow.configfiles and not config.keys() & {"embedding", "perturbation"}
+    try:
+        for path in workflow.configfiles if workflow.is_main_process else []:
+            read_config(path)
+        defaults = read_config(BUNDLE / "config/config.yaml") if demo else {}
+        plan = Plan(defaults | config, ", ".join(map(str, workflow.configfiles)) or "config")
+        for line in plan.check() if workflow.is_main_process else []:
+            logger.info(line)
+        return plan
+    except InputError as error:
+        raise WorkflowError(explain(error)) from None
+
+
+def by_wildcards(function, *args):
+    return lambda wildcards: function(*args, **wildcards)
+
+
+def threads_for(cost):
+    return lambda wildcards: cost(**wildcards).threads
+
+
+def resources_for(cost, gpu=False):
+    """Memory and minutes, which double with each attempt. `cost` is a Cost, or gives one from the wildcards."""
+    of = cost if callable(cost) else lambda **_: cost
+    return {
+        "mem_mb": lambda wildcards, threads, attempt: of(**wildcards).mem_mb(threads, attempt, gpu),
+        "runtime": lambda wildcards, threads, attempt: of(**wildcards).minutes(threads, attempt),
+    } | ({"gpu": 1} if gpu else {})
+
+
+def on_cpu(group):
+    """A rule's GPU form inherits this, and so stays out of the group: it needs another kind of node."""
+    return lambda wildcards: group if wildcards.device == "cpu" else None
+
+
+def report_what_finished():
+    from cellgauge.report.leaderboards import write_leaderboards
+    from cellgauge.report.page import write_report
+
+    # A table that was due to be remade is out of date, even if it is still there.
+    unfinished = {str(path) for job in workflow.dag.needrun_jobs() for path in job.output}
+    settings = plan.report_settings("report") | {"unfinished": unfinished}
+    write_leaderboards(settings, plan.leaderboards())
+    write_report(settings, f"{RESULTS}/report.html", f"{RESULTS}/figures")
+    logger.warning(f"allow_missing: the leaderboards and {RESULTS}/report.html hold what finished, and list the gaps.")
+
+
+def show_errors_from_logs():
+    """A cluster job cannot reach the terminal itself."""
+    logs = {str(path) for job in workflow.dag.needrun_jobs() for path in job.log}
+    for log in sorted(filter(os.path.isfile, logs)):
+        for line in Path(log).read_text(errors="replace").splitlines():
+            if line.startswith("error: "):
+                logger.error(line)
+
+
+plan = make_plan()
+RESULTS = plan.results
+LOGS = f"{RESULTS}/logs"
+
+
+onstart:
+    if plan.config["allow_missing"]:
+        workflow.scheduler.keepgoing = True
+
+
+onerror:
+    if workflow.non_local_exec:
+        show_errors_from_logs()
+    if plan.config["allow_missing"]:
+        report_what_finished()

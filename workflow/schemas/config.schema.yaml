@@ -1,0 +1,130 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: The keys and their defaults. config/README.md says what each does.
+
+x-shared:
+  text: &text {type: string, minLength: 1}
+  optional_text: &optional_text {type: [string, "null"], minLength: 1, default: null}
+  switch: &switch {type: boolean, default: false}
+  label: &label {type: [string, number, boolean]}
+  device: &device {enum: [cpu, gpu]}
+
+  embedding_overridable: &embedding_overridable
+    device: *device
+    label_key: {<<: *text, default: cell_type}
+    batch_key: *optional_text
+    metrics: {enum: [bio, batch, all, null], default: null}
+    batch_max_cells: {type: integer, minimum: 0, default: 0}
+    ignore_labels: {type: array, items: *label, default: []}
+    scib_metrics: *switch
+    allow_expression: *switch
+
+  perturbation_overridable: &perturbation_overridable
+    device: *device
+    pert_col: {<<: *text, default: target_gene}
+    control_pert: {type: [string, number, boolean, array], items: *label, minItems: 1, default: non-targeting}
+    celltype_col: *optional_text
+    profile: {type: [string, array], items: *text, minItems: 1, default: full}
+    skip_metrics: {type: array, items: *text, default: []}
+    ceiling: *switch
+    ceiling_seed: {type: integer, minimum: 0, default: 0}
+    baseline: {type: boolean, default: true}
+    embed_key: *optional_text
+    target_sum: {type: [number, "null"], exclusiveMinimum: 0, default: null}
+    allow_discrete: *switch
+    clip_negative: *switch
+    epsilon: {type: number, minimum: 0, default: 0.0}
+    cpm_filter: {type: [number, "null"], minimum: 0, default: null}
+    target_gene_map:
+      type: [string, object, "null"]
+      additionalProperties: {type: [string, array], items: *text}
+      default: null
+    gene_col: *optional_text
+    genes: *optional_text
+    subset: *switch
+    submission_genes: *optional_text
+
+  screen_file: &screen_file
+    type: [string, object]
+    minLength: 1
+    additionalProperties: false
+    required: [path]
+    properties:
+      path: *text
+      layer: *optional_text
+      input_type: {enum: [counts, lognorm, null]}
+      de: *optional_text
+
+type: object
+additionalProperties: false
+properties:
+  results: {type: string, pattern: "^[^{}]+$", default: results}
+  device: {<<: *device, default: cpu}
+  as_published: *switch
+  allow_missing: *switch
+  plugins: {type: array, items: *text, default: []}
+  report:
+    type: object
+    additionalProperties: false
+    default: {}
+    properties:
+      umap: *switch
+
+  embedding:
+    type: object
+    additionalProperties: false
+    required: [methods]
+    properties:
+      <<: *embedding_overridable
+      methods:
+        type: object
+        minProperties: 1
+        additionalProperties:
+          type: [string, object]
+          minLength: 1
+          additionalProperties: false
+          properties:
+            path: *text
+            files: {type: object, minProperties: 1, additionalProperties: *text}
+            obsm: *optional_text
+      clustering: {enum: [leiden, kmeans], default: leiden}
+      leiden:
+        type: object
+        additionalProperties: false
+        default: {}
+        properties:
+          flavor: {enum: [igraph, leidenalg, rapids], default: igraph}
+          neighbors: {type: integer, minimum: 2, maximum: 1000, default: 15}
+          seed: {type: integer, minimum: 0, maximum: 2000000000, default: 0}
+          seeds: {type: integer, minimum: 1, maximum: 1000, default: 1}
+          resolutions: {type: [array, "null"], minItems: 1, items: {type: number, exclusiveMinimum: 0}, default: null}
+      family_weights: {type: object, additionalProperties: {type: number, minimum: 0}, default: {}}
+      datasets:
+        type: object
+        default: {}
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          properties:
+            <<: *embedding_overridable
+            expression:
+              <<: *screen_file
+              properties: {path: *text, layer: *optional_text}
+
+  perturbation:
+    type: object
+    additionalProperties: false
+    required: [datasets]
+    properties:
+      <<: *perturbation_overridable
+      datasets:
+        type: object
+        minProperties: 1
+        additionalProperties:
+          type: object
+          additionalProperties: false
+          required: [real]
+          properties:
+            <<: *perturbation_overridable
+            real: *screen_file
+            train: *screen_file
+            predictions: {type: object, additionalProperties: *screen_file}
