@@ -82,6 +82,10 @@ LOGS = f"{RESULTS}/logs"
 
 
 onstart:
+    # Snakemake's default limit on submissions per second holds every local run open for a last, idle second.
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if workflow.local_exec and limit and limit.max_jobs >= 100 * limit.timespan:
+        workflow.scheduler.job_rate_limiter = None
     if plan.config["allow_missing"]:
         workflow.scheduler.keepgoing = True
 

@@ -53,9 +53,9 @@ rule leiden_scan:
         f"{LOGS}/leiden_scan/{{method}}/{{dataset}}.{{device}}.tsv"
     wildcard_constraints:
         device="cpu",
+    priority: 1
     group:
         on_cpu("embedding_file")
-    priority: 1
     conda:
         "../../envs/cpu.yaml"
     threads: threads_for(partial(embeddings.cost, "leiden_scan"))

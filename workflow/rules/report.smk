@@ -5,7 +5,10 @@ rule leaderboards:
     input:
         lambda _: plan.report_inputs("leaderboards"),
     output:
-        **{job: report(path, caption=f"../report/{job}.rst", category="Leaderboards") for job, path in plan.leaderboards().items()},
+        **{
+            job: report(path, caption=f"../report/{job}.rst", category="Leaderboards")
+            for job, path in plan.leaderboards().items()
+        },
     log:
         f"{LOGS}/leaderboards.log",
     localrule: True
@@ -25,7 +28,12 @@ rule html_report:
         lambda _: plan.report_inputs("report"),
     output:
         page=report(f"{RESULTS}/report.html", caption="../report/page.rst", category="Report"),
-        figures=report(directory(f"{RESULTS}/figures"), patterns=["{figure}.png"], caption="../report/figure.rst", category="Figures"),
+        figures=report(
+            directory(f"{RESULTS}/figures"),
+            patterns=["{figure}.png"],
+            caption="../report/figure.rst",
+            category="Figures",
+        ),
     log:
         f"{LOGS}/report.log",
     localrule: True

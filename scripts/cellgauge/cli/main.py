@@ -7,9 +7,12 @@ from collections.abc import Sequence
 
 from cellgauge.cli.arguments import build_parser
 from cellgauge.errors import explain
+from cellgauge.startup import claim_process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        claim_process()
     args = build_parser().parse_args(argv)
     module, function = args.handler.split(".")
     from cellgauge.kernels.threads import use_threads

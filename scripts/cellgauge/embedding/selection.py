@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from cellgauge.embedding.partitions import Partitions
 from cellgauge.inputs.labels import Labels
 from cellgauge.outputs.tables import Table
+from cellgauge.startup import without_optional
+
+with without_optional("pandas"):
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 
 @dataclass(frozen=True)

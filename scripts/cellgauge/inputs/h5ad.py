@@ -25,7 +25,7 @@ def _opened(path: str) -> Iterator[h5py.File]:
     """No handle outlives a read, and none takes a lock, which some network file systems lack."""
     require_file(path)
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:
             yield file
     except PermissionError:
         raise InputError(f"{path}: permission denied. Make it readable.") from None

@@ -1,17 +1,24 @@
 """Leiden partitions of one graph at many resolutions, equal to scanpy's cell for cell."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, count
+from operator import itemgetter
 from typing import NoReturn
 
-import igraph
 import numpy as np
 from scipy import sparse
 
 from cellgauge.kernels.threads import process_map
 from cellgauge.progress import progress
+from cellgauge.startup import without_optional
+
+with without_optional("matplotlib"):
+    import igraph
 
 ITERATIONS = 2
+DRAWS_AT_ONCE = 4096
 # Below this many edges, starting processes takes longer than the work.
 EDGES_WORTH_A_FORK = 5000
 
@@ -20,18 +27,23 @@ type Partitioner = Callable[[Sequence[tuple[float, int]]], list[np.ndarray]]
 
 
 class NumpyStream:
-    """The draws of `numpy.random.RandomState(seed)`, as igraph asks for them.
+    """The draws of `numpy.random.RandomState(seed)`, as scanpy hands them to igraph.
 
-    Python's generator is the same Mersenne Twister and several times cheaper to call, so it takes over the state.
+    igraph calls back for each draw, so they are made in bulk and handed out with no Python frame.
+    `random` and `tomaxint` both use two words of the generator, and igraph always asks for 32 bits of the latter.
     """
 
     def __init__(self, seed: int) -> None:
-        _, key, position, *_ = np.random.RandomState(seed).get_state()
-        twister = random.Random()
-        twister.setstate((3, (*map(int, key), int(position)), None))
-        word = twister.getrandbits
-        self.random = twister.random
-        self.getrandbits = lambda bits: ((word(32) << 32 | word(32)) >> 1) & ((1 << bits) - 1)
+        state = np.random.RandomState(seed)
+
+        def bulk(_: int) -> Iterator[tuple[int, float]]:
+            first, second = state.randint(2**32, size=(DRAWS_AT_ONCE, 2), dtype=np.uint32).T
+            uniform = ((first >> 5) * 2.0**26 + (second >> 6)) / 2.0**53
+            return zip((first << 31 | second >> 1).tolist(), uniform.tolist(), strict=True)
+
+        draws = chain.from_iterable(map(bulk, count()))
+        self.getrandbits = partial(next, map(itemgetter(0), draws))
+        self.random = partial(next, map(itemgetter(1), draws))
 
     def randint(self, *_: float) -> NoReturn:
         raise RuntimeError("igraph's Leiden drew a kind of random number that it is not known to use")

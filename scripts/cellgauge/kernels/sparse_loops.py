@@ -10,6 +10,7 @@ from cellgauge.kernels.jit import jit, jit_reordered
 type Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 SMALL_COUNTS = 32
+BAND = 512
 
 
 @jit
@@ -82,13 +83,19 @@ def transpose(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, n_colum
         new_indptr[column + 1] += new_indptr[column]
     free = new_indptr[:-1].astype(np.uint32)
     rows, values = np.empty(new_indptr[-1], np.int32), np.empty(new_indptr[-1], data.dtype)
-    for i in range(indptr.size - 1):
-        for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            if data[j] != 0:
-                target = np.uint32(indices[j])
-                at = free[target]
-                rows[at], values[at] = first_row + i, data[j]
-                free[target] = at + 1
+    cursors = indptr[:-1].astype(np.uint64)
+    # A band of columns at a time keeps the places being written in the cache. Unsorted rows only lose that gain.
+    for band_end in range(BAND, n_columns + BAND, BAND):
+        for i in range(cursors.size):
+            j, row_end = cursors[i], np.uint64(indptr[i + 1])
+            while j < row_end and indices[j] < band_end:
+                if data[j] != 0:
+                    target = np.uint32(indices[j])
+                    at = free[target]
+                    rows[at], values[at] = first_row + i, data[j]
+                    free[target] = at + 1
+                j += np.uint64(1)
+            cursors[i] = j
     return new_indptr, rows, values
 
 

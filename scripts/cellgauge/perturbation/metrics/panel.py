@@ -8,6 +8,7 @@ import numpy as np
 from cellgauge.kernels.statistics import pearson
 from cellgauge.perturbation.comparison import Comparison, required
 from cellgauge.registry import register
+from cellgauge.startup import without_optional
 
 NEIGHBOURS = 15
 PREDICTED_RESOLUTIONS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0)
@@ -28,7 +29,8 @@ def energy_correlation(pair: Comparison) -> float:
 @panel_metric("clustering_agreement", needs=("means",), undefined_when="under three perturbations")
 def clustering_agreement(pair: Comparison) -> float:
     """Whether the perturbations cluster alike in the real and predicted data: the best adjusted mutual information."""
-    from sklearn.metrics import adjusted_mutual_info_score
+    with without_optional("pandas"):
+        from sklearn.metrics import adjusted_mutual_info_score
 
     if len(pair.real_means) < 3:
         return np.nan

@@ -1,0 +1,33 @@
+"""The peers, each in an environment of its own. `python tests/peers.py NAME...` installs them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+FOLDER = Path(os.environ.get("CELLGAUGE_PEERS", Path(__file__).parents[1] / ".peers")).absolute()
+# Without these two, a resolver may pair the newest NumPy with a numba that cannot load it.
+NUMBA = ["numba>=0.68", "numpy<2.6"]
+PACKAGES = {
+    "scfoundry": ["scfoundry==0.2.1", "scib-metrics", "pandas<3", "scanpy", "igraph", *NUMBA],
+    "cell-eval": ["cell-eval==0.8.2", *NUMBA],
+    "cell-eval2": ["cell-eval2==0.20.0", "pdex", *NUMBA],  # pdex is its fastest DE on a CPU
+    "illico": ["illico==0.6.0", "statsmodels", *NUMBA],
+}
+
+
+def program(peer, name=None):
+    return FOLDER / peer / "bin" / (name or peer)
+
+
+def install(peer):
+    uv = os.environ.get("UV", "uv")
+    if not program(peer, "python").exists():
+        subprocess.run([uv, "venv", "-q", "--python", sys.executable, FOLDER / peer], check=True)
+    target = ["--python", program(peer, "python")]
+    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", *target, *PACKAGES[peer]], check=True)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        install(name)
