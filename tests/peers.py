@@ -22,6 +22,12 @@ def program(peer, name=None):
 
 def install(peer):
     uv = os.environ.get("UV", "uv")
+    if peer == "rapids-singlecell":  # only its source is read, so it needs none of RAPIDS
+        wheel = ["rapids-singlecell-cu12==0.18.1", "--no-deps", "--python-platform", "x86_64-manylinux_2_28"]
+        subprocess.run(
+            [uv, "pip", "install", "-q", "--python", sys.executable, "--target", FOLDER / peer, *wheel], check=True
+        )
+        return
     if not program(peer, "python").exists():
         subprocess.run([uv, "venv", "-q", "--python", sys.executable, FOLDER / peer], check=True)
     target = ["--python", program(peer, "python")]

@@ -24,7 +24,13 @@ def synthetic_run(folder, n_methods, n_datasets, first_name=None):
         if (name, dataset) != (names[-1], 2)  # one method lacks a data set
     ]
     perturbation = [_model_entry(folder, rng, name, skill) for name, skill in (skills | {"baseline": -0.05}).items()]
-    return {"embedding": embedding, "perturbation": perturbation, "family_weights": {}, "plugins": [], "as_published": False}
+    return {
+        "embedding": embedding,
+        "perturbation": perturbation,
+        "family_weights": {},
+        "plugins": [],
+        "as_published": False,
+    }
 
 
 def _embedding_entry(folder, rng, method, dataset, group, skill):
@@ -35,12 +41,22 @@ def _embedding_entry(folder, rng, method, dataset, group, skill):
     tables = {
         "metrics": {"metric": metrics, "value": rng.normal(centre, 0.06, len(metrics)), "note": [""] * len(metrics)},
         "per_label": dict(zip(("metric", "label"), zip(*labels, strict=True), strict=True))
-        | {"value": rng.normal(centre, 0.1, len(labels)), "n_cells": [3000 // (i % N_LABELS + 1) for i in range(len(labels))]},
+        | {
+            "value": rng.normal(centre, 0.1, len(labels)),
+            "n_cells": [3000 // (i % N_LABELS + 1) for i in range(len(labels))],
+        },
         "cells": {"fingerprint": [dataset]},
     }
     if group == "bio":
         curve = centre - np.abs(np.log(resolutions)) / 8 + rng.normal(0, 0.01, 30)
-        tables["scan"] = {"seed": [0] * 30, "resolution": resolutions, "n_clusters": range(8, 38), "NMI": curve / 2 + 0.45, "ARI": curve, "chosen": resolutions == 1.1}
+        tables["scan"] = {
+            "seed": [0] * 30,
+            "resolution": resolutions,
+            "n_clusters": range(8, 38),
+            "NMI": curve / 2 + 0.45,
+            "ARI": curve,
+            "chosen": resolutions == 1.1,
+        }
         tables["seeds"] = {"metric": ["ARI"], "n_seeds": [1], "std": [np.nan]}
     for table in tables.values():
         length = len(next(iter(table.values())))
@@ -58,5 +74,7 @@ def _model_entry(folder, rng, model, skill):
     side = {"unlabelled_cells": 0, "baseline": "oracle mean"}
     notes = {"n_perturbations": N_PERTURBATIONS, "n_genes": 8000, "real": side, "prediction": side}
     paths = result_paths(f"{folder}/{safe_id(model)}/")
-    Results(values, {"statistic": []}, {key: [] for key in ("perturbation", "metric", "cause", "reason")}, notes).write(paths)
+    Results(values, {"statistic": []}, {key: [] for key in ("perturbation", "metric", "cause", "reason")}, notes).write(
+        paths
+    )
     return {"dataset": "screen", "context": "", "model": model, "kind": "model", "tables": paths}

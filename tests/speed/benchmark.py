@@ -52,14 +52,18 @@ def compare(workloads, work, with_peers, interfaces):
         for own in (time_ours(workload, files, work, interface) for interface in interfaces):
             ratio = f" (**{peer.seconds / own.seconds:.1f}×**)" if peer and own else ""
             cells.append(f"{own.seconds:.1f} s{ratio}, {own.peak_gb:.1f} GB" if own else "")
-        print_row(workload.title, f"{workload.peer} {peer.seconds:.0f} s, {peer.peak_gb:.1f} GB" if peer else "", *cells)
+        print_row(
+            workload.title, f"{workload.peer} {peer.seconds:.0f} s, {peer.peak_gb:.1f} GB" if peer else "", *cells
+        )
 
 
 def differential_expression(work):
     path, seconds = Screens().make(work)[0], {}
     peers.install("illico")
     for library, python in (("illico", peers.program("illico", "python")), ("cellgauge", sys.executable)):
-        output = measure([python, "-c", DE_IN_MEMORY.format(library=library, call=DE_CALLS[library]), path], work).output
+        output = measure(
+            [python, "-c", DE_IN_MEMORY.format(library=library, call=DE_CALLS[library]), path], work
+        ).output
         seconds[library] = float(output.split("\nseconds")[1].split()[0])
     print_header("workload", "peer", "Python")
     ours = f"{seconds['cellgauge']:.2f} s (**{seconds['illico'] / seconds['cellgauge']:.1f}×**)"
@@ -70,7 +74,10 @@ def cold_start(work):
     print_header("workload", "Snakemake, with nothing compiled")
     for workload in (SUITES["main"]["atlas"], SUITES["main"]["full"]):
         cache = str(work / "run" / "compiled")
-        print_row(workload.title, f"{time_ours(workload, workload.files.make(work), work, 'Snakemake', NUMBA_CACHE_DIR=cache).seconds:.1f} s")
+        print_row(
+            workload.title,
+            f"{time_ours(workload, workload.files.make(work), work, 'Snakemake', NUMBA_CACHE_DIR=cache).seconds:.1f} s",
+        )
 
 
 def main():
@@ -78,12 +85,18 @@ def main():
     single = {name: workload for suite in SUITES.values() for name, workload in suite.items()}
     parser = argparse.ArgumentParser(description="Time cellgauge beside its peers.")
     parser.add_argument("parts", nargs="*", default=["main", "de", "cold"], help=", ".join([*SUITES, *extras, *single]))
-    parser.add_argument("--work", type=Path, default=Path(__file__).parents[2] / "results/speed", help="keeps the inputs")
+    parser.add_argument(
+        "--work", type=Path, default=Path(__file__).parents[2] / "results/speed", help="keeps the inputs"
+    )
     parser.add_argument("--no-peers", action="store_true")
     args = parser.parse_args()
     work = args.work.absolute()
     work.mkdir(parents=True, exist_ok=True)
-    chosen = {part: list(SUITES[part].values()) if part in SUITES else [single[part]] for part in args.parts if part not in extras}
+    chosen = {
+        part: list(SUITES[part].values()) if part in SUITES else [single[part]]
+        for part in args.parts
+        if part not in extras
+    }
     wanted = set() if args.no_peers else {workload.peer for own in chosen.values() for workload in own} - {None}
     for peer in wanted:
         peers.install(peer)
@@ -95,7 +108,9 @@ def main():
         if part in extras:
             extras[part](work)
             continue
-        workloads = [own for own in chosen[part] if "CELLGAUGE_TEST_DATA" in os.environ or not isinstance(own.files, RealFiles)]
+        workloads = [
+            own for own in chosen[part] if "CELLGAUGE_TEST_DATA" in os.environ or not isinstance(own.files, RealFiles)
+        ]
         compare(workloads, work, not args.no_peers, INTERFACES)
 
 

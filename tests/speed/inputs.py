@@ -25,10 +25,16 @@ class Atlases:
     largest_share: float | None = None
 
     def make(self, work):
-        folder = Path(work, f"atlas_{len(self.cells)}x{max(self.cells)}_{self.dims}_{self.types}_{self.batches}_{self.largest_share}")
+        folder = Path(
+            work,
+            f"atlas_{len(self.cells)}x{max(self.cells)}_{self.dims}_{self.types}_{self.batches}_{self.largest_share}",
+        )
         for seed, n in enumerate(self.cells):
             if not (path := folder / f"tissue{seed}.h5ad").exists():
-                write_h5ad(path, simulate_atlas(n, self.dims, self.types, self.batches, largest_share=self.largest_share, seed=seed))
+                write_h5ad(
+                    path,
+                    simulate_atlas(n, self.dims, self.types, self.batches, largest_share=self.largest_share, seed=seed),
+                )
         return folder
 
 
@@ -68,7 +74,9 @@ class Screens:
             return
         adata = screen.anndata(self.logged)
         if self.layout == "dense":
-            adata.X = adata.X.toarray() + np.random.default_rng(0).random(adata.shape, np.float32) / 100 + np.float32(1e-6)
+            adata.X = (
+                adata.X.toarray() + np.random.default_rng(0).random(adata.shape, np.float32) / 100 + np.float32(1e-6)
+            )
         if self.layout == "csc":
             adata.X = adata.X.tocsc()
         with atomic(path) as partial:

@@ -30,7 +30,9 @@ def measure(command, folder, **environment):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"} | environment
     start = time.perf_counter()
     arguments = list(map(str, command))
-    with subprocess.Popen(arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         threading.Thread(target=watch, args=[psutil.Process(process.pid)]).start()
         output = process.communicate()[0]
     seconds = time.perf_counter() - start

@@ -10,11 +10,19 @@ from speed.measure import measure, print_header, print_row
 from speed.workloads import Embeddings, Predictions, snakemake
 
 SIZES = {
-    "small": [Embeddings("", Atlases((2000,), 50)), Predictions("", Screens(20, 30, 100, 300), ceiling=True, scored=True)],
+    "small": [
+        Embeddings("", Atlases((2000,), 50)),
+        Predictions("", Screens(20, 30, 100, 300), ceiling=True, scored=True),
+    ],
     "medium": [Embeddings("", Atlases((20_000,), 512)), Predictions("", ceiling=True, scored=True)],
-    "large": [Embeddings("", Atlases((200_000,), 50, 40)), Predictions("", Screens(300, 540, 17_000, 18_000), "vcc", ceiling=True, scored=True)],
+    "large": [
+        Embeddings("", Atlases((200_000,), 50, 40)),
+        Predictions("", Screens(300, 540, 17_000, 18_000), "vcc", ceiling=True, scored=True),
+    ],
 }
-JOB = re.compile(r"^(?:local)?rule (\w+):\n(?:.+\n)*? +log: (.+)\n(?:.+\n)*? +resources: .*\bmem_mb=(\d+)", re.MULTILINE)
+JOB = re.compile(
+    r"^(?:local)?rule (\w+):\n(?:.+\n)*? +log: (.+)\n(?:.+\n)*? +resources: .*\bmem_mb=(\d+)", re.MULTILINE
+)
 LOCAL_RULES = {"bio_tables", "batch_tables", "score"}
 
 
@@ -35,7 +43,9 @@ def report(work):
             shutil.rmtree(run := work / "run", ignore_errors=True)
             run.mkdir()
             config = workload.config(workload.files.make(work))
-            for rule, asked, reached in sorted(peaks(measure(snakemake(config, run, *config), run).output, run), key=lambda own: own[2]):
+            for rule, asked, reached in sorted(
+                peaks(measure(snakemake(config, run, *config), run).output, run), key=lambda own: own[2]
+            ):
                 found.setdefault(rule, {})[size] = f"{asked:,} / {reached:,.0f} ({asked / reached:.1f}×)"
     print_header("rule", *SIZES)
     for rule in sorted(found.keys() - LOCAL_RULES):

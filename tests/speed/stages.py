@@ -35,7 +35,9 @@ def report(work):
     pairs = [np.ones((2, 2**26), np.float32) for _ in range(CORES)]
     with use_threads(CORES):
         copying = CORES * 2**28 / best_of(5, lambda: thread_map(lambda pair: np.copyto(*pair), pairs))
-        print(f"\nThis machine: {flops / 1e9:.0f} GFLOP/s in a float32 matrix product, {copying / 1e9:.1f} GB/s copied.")
+        print(
+            f"\nThis machine: {flops / 1e9:.0f} GFLOP/s in a float32 matrix product, {copying / 1e9:.1f} GB/s copied."
+        )
         print_header("stage", "time", "floor", "what the floor is", "times the floor")
 
         def row(stage, seconds, floor, basis):
@@ -55,11 +57,24 @@ def report(work):
         settings = ScreenSettings(needs=["means"])
         screen = settings.open(ScreenSource(Screens().make(work)[0]), "")
         copy = 8 * screen.matrix.stored_values / copying
-        row("checking a screen's values", best_of(2, lambda: real_cells(screen, settings)), copy, "copying the file once")
+        row(
+            "checking a screen's values",
+            best_of(2, lambda: real_cells(screen, settings)),
+            copy,
+            "copying the file once",
+        )
         sample = real_cells(screen, settings)
-        seconds = {need: best_of(2, lambda need=need: summarise_screen(sample, replace(settings, needs=["means", need]))) for need in ("means", "de", "energy")}
+        seconds = {
+            need: best_of(2, lambda need=need: summarise_screen(sample, replace(settings, needs=["means", need])))
+            for need in ("means", "de", "energy")
+        }
         row("group means", seconds["means"], copy, "copying the file once")
-        row("transpose, sort, rank sums, FDR", seconds["de"] - seconds["means"], 3 * copy, "copying it for each of three steps")
+        row(
+            "transpose, sort, rank sums, FDR",
+            seconds["de"] - seconds["means"],
+            3 * copy,
+            "copying it for each of three steps",
+        )
         products = 8000 * (2 * 20_000 * 4000 + 4000**2 + 100 * 200**2)
         row("energy distances", seconds["energy"] - seconds["means"], products / flops, "a product for each pair, once")
 

@@ -38,11 +38,18 @@ class Embeddings:
         return {
             "Snakemake": snakemake(self.config(folder), run, "embedding"),
             "command": [BIN / "cellgauge", "benchmark", "--embedding", folder, *keys, "--metrics", self.metrics],
-            "Python": [sys.executable, "-c", f"import cellgauge, sys\nfor path in sys.argv[1:]: {call}", *folder.iterdir()],
+            "Python": [
+                sys.executable,
+                "-c",
+                f"import cellgauge, sys\nfor path in sys.argv[1:]: {call}",
+                *folder.iterdir(),
+            ],
         }
 
     def theirs(self, folder):
-        (script,) = (peers.FOLDER / "scfoundry").glob("lib/*/site-packages/scfoundry/pipeline/bin/benchmark/embedding_metrics.py")
+        (script,) = (peers.FOLDER / "scfoundry").glob(
+            "lib/*/site-packages/scfoundry/pipeline/bin/benchmark/embedding_metrics.py"
+        )
         keys = ["--label-key", self.label_key, "--batch-key", self.batch_key, "--metric-set", self.metrics]
         places = ["--embedding-dir", folder, "--output-dir", "out", "--method", "m"]
         return [peers.program("scfoundry", "python"), script, *places, *keys, "--batch-max-cells", 0]
@@ -71,7 +78,9 @@ class Predictions:
     def ours(self, paths, run):
         flags = ["--profile", self.profile, "--skip-metrics", ",".join(self.skip), *["--no-score"] * (not self.scored)]
         methods = ["compute", *["compute_ceiling"] * self.ceiling, *["compute_score"] * self.scored]
-        program = [f"import cellgauge\nown = cellgauge.MetricsEvaluator({str(paths[1])!r}, {str(paths[0])!r}, pert_col={self.pert_col!r})"]
+        program = [
+            f"import cellgauge\nown = cellgauge.MetricsEvaluator({str(paths[1])!r}, {str(paths[0])!r}, pert_col={self.pert_col!r})"
+        ]
         program += [f"own.{method}({self.profile!r}, skip_metrics={self.skip!r})" for method in methods]
         return {
             "Snakemake": snakemake(self.config(paths), run, "perturbation"),
@@ -82,7 +91,11 @@ class Predictions:
     def theirs(self, paths):
         if self.peer == "cell-eval":
             return [peers.program(self.peer), *self._flags(paths), "--profile", self.profile, "--num-threads", CORES]
-        choice = ["--preset", "vcc2026"] if self.profile == "vcc2026" else ["--profile", self.profile, "--input-type", "lognorm"]
+        choice = (
+            ["--preset", "vcc2026"]
+            if self.profile == "vcc2026"
+            else ["--profile", self.profile, "--input-type", "lognorm"]
+        )
         return [peers.program(self.peer), *self._flags(paths), *choice, "-o", "out"]
 
 
@@ -121,11 +134,19 @@ SUITES = {
         "tissues": Embeddings("12 files of 1,000 to 5,000 × 512", TISSUES),
         "full": Predictions("screen, `full`"),
         "vcc": Predictions("screen, `vcc`", profile="vcc"),
-        "no-energy": Predictions("screen, `full` without `pearson_edistance`", peer="cell-eval2", skip=("pearson_edistance",)),
+        "no-energy": Predictions(
+            "screen, `full` without `pearson_edistance`", peer="cell-eval2", skip=("pearson_edistance",)
+        ),
         "vcc2026": Predictions("screen of counts, `vcc2026`", COUNTS, "vcc2026", "cell-eval2"),
     },
     "varied": {
-        "stephenson": Embeddings("stephenson (real), 10,000 × 50", RealFiles(("embeddings/pca/stephenson.h5ad",)), "all", "cluster_id", "sample_id"),
+        "stephenson": Embeddings(
+            "stephenson (real), 10,000 × 50",
+            RealFiles(("embeddings/pca/stephenson.h5ad",)),
+            "all",
+            "cluster_id",
+            "sample_id",
+        ),
         "narrow": Embeddings("10,000 × 10", Atlases((10_000,), 10)),
         "wide": Embeddings("10,000 × 2,048", Atlases((10_000,), 2048)),
         "lopsided": Embeddings("10,000 × 50, one label with 80 %", Atlases((10_000,), 50, largest_share=0.8)),

@@ -93,6 +93,11 @@ def _refuse_other_scales(
     name: str, totals: np.ndarray, squares: np.ndarray, non_zero: np.ndarray, fractional: np.ndarray, largest: float
 ) -> None:
     filled = non_zero > 0
+    if filled.sum() >= 10 and _one_total(totals[filled], squares[filled], 1e-5):
+        raise InputError(
+            f"{name}: every cell sums to {totals.max():.4g}, so values are normalised but not logged. "
+            "Apply log1p, or set `input_type: counts`."
+        )
     whole = filled & (fractional == 0)
     # A logged cell with one distinct value may be whole by chance; one with several is not.
     varied = (non_zero >= 5) & (squares * non_zero > totals**2 * (1 + 1e-9))
@@ -105,9 +110,4 @@ def _refuse_other_scales(
         raise InputError(
             f"{name}: values are fractional and reach {largest:.4g}, so they are neither counts nor log1p (below "
             f"{LARGEST_LOGGED}). If they are normalised but not logged, apply log1p or set `input_type: counts`."
-        )
-    if filled.sum() >= 10 and _one_total(totals[filled], squares[filled], 1e-5):
-        raise InputError(
-            f"{name}: every cell sums to {totals.max():.4g}, so values are normalised but not logged. "
-            "Apply log1p, or set `input_type: counts`."
         )

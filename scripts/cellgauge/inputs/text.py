@@ -62,7 +62,6 @@ class UserTable:
             require_file(self._path)
         self._stored_names = [str(name) for name in self._read(None)]
         self.columns = [name.strip() for name in self._stored_names]
-        require_unique([name.casefold() for name in self.columns if name], self.name, "columns")
 
     def has(self, column: str) -> bool:
         return column.casefold() in map(str.casefold, self.columns)
@@ -79,6 +78,7 @@ class UserTable:
         import pyarrow.compute as pc
 
         self.require(*columns)
+        require_unique([name.casefold() for name in self.columns if name], self.name, "columns")
         stored = {name.strip().casefold(): name for name in self._stored_names}
         table = self._read([stored[column.casefold()] for column in columns])
         cleaned, filled = {}, np.zeros(len(table), bool)
@@ -134,7 +134,9 @@ class UserTable:
                     if columns is None
                     else parquet.read_table(self._path, columns=columns)
                 )
-            parsing = arrow_csv.ParseOptions("\t" if self._path.lower().removesuffix(".gz").endswith(".tsv") else ",")
+            parsing = arrow_csv.ParseOptions(
+                delimiter="\t" if self._path.lower().removesuffix(".gz").endswith(".tsv") else ","
+            )
             if columns is None:
                 with arrow_csv.open_csv(self._path, parse_options=parsing) as reader:
                     return reader.schema.names

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellgauge.kernels.gpu import to_host
-from cellgauge.kernels.threads import serial_blas, spans, thread_count, thread_map
+from cellgauge.kernels.threads import serial_blas, spans, thread_count, thread_map, use_threads
 from cellgauge.progress import progress
 
 TILE_ROWS = 1024
 TILE_VALUES = 2**24
-CONTROL_TILES_HELD = 4
+#: The other cells are made dense once for each such set of control tiles. On a card that is the slow part.
+CONTROL_TILES_HELD, CONTROL_TILES_ON_CARD = 4, 32
 # float32 products leave about this share of a mean distance in doubt.
 ROUNDING = 1e-6
 
@@ -78,8 +79,9 @@ def energy_distances(xp: ModuleType, cells: GroupedCells, tile_rows: int = TILE_
 
     to_control = np.zeros(bounds[-1])
     controls, others = tiles(first_control, bounds[-1]), tiles(0, first_control)
-    with serial_blas():
-        for run in spans(len(controls), CONTROL_TILES_HELD):
+    # CuPy's choice of card holds for the calling thread only.
+    with serial_blas(), use_threads(thread_count() if xp is np else 1):
+        for run in spans(len(controls), CONTROL_TILES_HELD if xp is np else CONTROL_TILES_ON_CARD):
             add = partial(add_distances_to, thread_map(load, controls[run]))
             waiting = others + controls[run.start :][::-1]
             steps = spans(len(waiting), 16 * thread_count())

@@ -12,6 +12,7 @@ from cellgauge.inputs.screen import BASELINE_MARKS, Screen
 from cellgauge.kernels.blocks import Block, RowBlocks
 from cellgauge.kernels.sparse_loops import log_normalise
 from cellgauge.perturbation.checks import gene_columns, scored_genes, shared_perturbations
+from cellgauge.perturbation.footprint import require_room
 from cellgauge.perturbation.settings import ScreenSettings
 
 #: Needs that are met from raw counts; the others are met from the normalised values.
@@ -115,6 +116,7 @@ def _load(
     place = {name: i for i, name in enumerate(perturbations)}
     groups = np.array([place.get(name, -1) for name in found.perturbations] + [len(place)], np.int32)[found.codes]
     rows, groups = found.rows[groups >= 0], groups[groups >= 0]
+    require_room(screen.where(settings.context), len(perturbations), len(columns), settings.needs)
     blocks, scale = judged_blocks(screen, settings.clip_negative)
     blocks, totals = blocks.take(rows).take_columns(columns), scale.totals[rows]
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cellgauge.inputs.limits import require_memory
 from cellgauge.kernels import gpu
 from cellgauge.kernels.blocks import Block
 from cellgauge.kernels.energy import GroupedCells, energy_distances
@@ -15,7 +14,7 @@ from cellgauge.kernels.spool import Spool
 from cellgauge.kernels.threads import thread_map
 from cellgauge.perturbation.cells import Cells, Sample
 from cellgauge.perturbation.differential import above_cpm, differential_expression, rank_tests
-from cellgauge.perturbation.footprint import summary_bytes
+from cellgauge.perturbation.footprint import require_room
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summary import Summary
 
@@ -37,11 +36,7 @@ def summarise_parts(
 def _summaries(
     sample: Sample, settings: ScreenSettings, perturbations: list[str], groupings: list[np.ndarray] | None
 ) -> list[Summary]:
-    needed = len(groupings or [sample.groups]) * summary_bytes(len(perturbations), len(sample.genes), settings.needs)
-    fix = "restrict `genes`, or choose a smaller profile"
-    require_memory(
-        needed, sample.name, f"a summary of {len(perturbations):,} perturbations × {len(sample.genes):,} genes", fix
-    )
+    require_room(sample.name, len(perturbations), len(sample.genes), settings.needs, len(groupings or [sample.groups]))
     fields: Fields = [{"sizes": group_sizes(groups)} for groups in groupings or [sample.groups]]
     for form, cells in sample.forms.items():
         own = groupings or [cells.groups]

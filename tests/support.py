@@ -1,0 +1,113 @@
+"""Small inputs, and ways to run the product, that many tests share."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+import cellgauge
+from cellgauge.demo.simulate import SimulatedScreen, simulate_atlas
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+STAND_INS = Path(__file__).parent / "stand_ins"
+CONTROL = "non-targeting"
+SCREEN = SimulatedScreen(n_perturbations=8, cells_each=30, n_controls=90, n_genes=120, shared=0.4)
+
+
+@cache
+def _screen(predicted, logged):
+    return (SCREEN.predicted() if predicted else SCREEN).anndata(logged)
+
+
+def real(logged=False):
+    return _screen(False, logged).copy()
+
+
+def predicted(logged=False):
+    return _screen(True, logged).copy()
+
+
+def atlas(n_cells=300, n_dims=12, **options):
+    return simulate_atlas(n_cells, n_dims, **{"n_types": 4, "n_batches": 3} | options)
+
+
+def saved(adata, path, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    adata.write_h5ad(path, **options)
+    return str(path)
+
+
+def evaluator(pred, truth, **options):
+    return cellgauge.MetricsEvaluator(pred, truth, **{"pert_col": "target_gene", "num_threads": 1} | options)
+
+
+def results(pred, truth, profile="full", **options):
+    """Values by perturbation."""
+    return evaluator(pred, truth, **options).compute(profile, write_csv=False)[0].set_index("perturbation")
+
+
+def reasons(table):
+    """{(metric, cause): reason}, from `results`."""
+    return {(row.metric, row.cause): row.reason for row in pd.DataFrame(table.attrs["undefined"]).itertuples()}
+
+
+def scores(embedding, **options):
+    """The long table, by metric."""
+    return cellgauge.score_embedding(embedding, **{"batch_key": "batch", "num_threads": 1} | options).set_index(
+        "metric"
+    )
+
+
+def assert_same(found, expected, rtol=1e-6, atol=1e-9):
+    pd.testing.assert_frame_equal(found, expected, rtol=rtol, atol=atol, check_dtype=False, check_index_type=False)
+
+
+def assert_near(found, expected, rtol=1e-7, atol=1e-9):
+    np.testing.assert_allclose(np.asarray(found, float), np.asarray(expected, float), rtol=rtol, atol=atol)
+
+
+def run(*command, cwd=None, succeeds=True, **environment):
+    """Everything that the command printed."""
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"} | environment
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout[-6000:]
+    return done.stdout
+
+
+def snakemake_command(folder, config, *arguments, root=ROOT):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    command = [BIN / "snakemake", *arguments, "-s", root / "Snakefile", "-d", folder, "--cores", "2"]
+    if config is None:
+        return command
+    Path(folder, "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    return [*command, "--configfile", Path(folder, "config.yaml").absolute()]
+
+
+def snakemake(folder, config, *arguments, succeeds=True, root=ROOT, **environment):
+    return run(*snakemake_command(folder, config, *arguments, root=root), succeeds=succeeds, **environment)
+
+
+def jobs(output):
+    """How many jobs of each rule Snakemake ran or planned, but for the targets."""
+    rules = Counter(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
+    return {rule: count for rule, count in rules.items() if rule not in ("default", "all", "embedding", "perturbation")}
+
+
+def tables_in(folder):
+    """The bytes of every result table."""
+    found = [path for pattern in ("*.csv", "*.tsv", "*.parquet") for path in Path(folder).rglob(pattern)]
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in found
+        if not {"logs", "summaries"} & set(path.relative_to(folder).parts)
+    }

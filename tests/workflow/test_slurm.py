@@ -1,0 +1,119 @@
+"""Both jobs through the shipped profile, on a real SLURM."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import (
+    BIN,
+    ROOT,
+    STAND_INS,
+    assert_same,
+    atlas,
+    predicted,
+    real,
+    run,
+    saved,
+    snakemake,
+    snakemake_command,
+    tables_in,
+)
+
+# Fails the first job that runs it on a node, as a job that ran out of memory would.
+FLAKY_PLUGIN = """
+import os, cellgauge
+
+@cellgauge.register_embedding_metric("flaky", group="batch")
+def flaky(embedding):
+    if "SLURM_JOB_ID" in os.environ and embedding.n_cells == 300 and not os.path.exists("failed"):
+        open("failed", "w").close()
+        raise MemoryError
+    return 1.0
+"""
+
+
+def require_slurm():
+    missing = [name for name in ("slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare") if not shutil.which(name)]
+    reason = f"{', '.join(missing)} not installed" if missing else None
+    if (
+        not reason
+        and subprocess.run(["unshare", "--net", "--mount", "--pid", "--fork", "true"], capture_output=True).returncode
+    ):
+        reason = "it needs root, for namespaces"
+    if reason:
+        (pytest.fail if os.environ.get("CELLGAUGE_REQUIRE_SLURM") else pytest.skip)(f"no test SLURM: {reason}")
+
+
+def megabytes(job):
+    number, unit = job["MinMemoryNode"][:-1], job["MinMemoryNode"][-1]
+    return float(number) * {"M": 1, "G": 1024}[unit]
+
+
+@pytest.mark.xdist_group("slurm")
+def test_the_shipped_profile(tmp_path):
+    require_slurm()
+    Path("plugin.py").write_text(FLAKY_PLUGIN)
+    saved(atlas(), tmp_path / "m/my colon.h5ad"), saved(atlas(320), tmp_path / "m/lung.h5ad")
+    screen = {
+        "real": saved(real(), tmp_path / "real.h5ad"),
+        "predictions": {"my model": saved(predicted(), tmp_path / "pred.h5ad")},
+    }
+
+    def config(device):
+        embedding = {
+            "methods": {"m": str(tmp_path / "m")},
+            "batch_key": "batch",
+            "datasets": {"lung": {"device": device, "metrics": "batch"}},
+        }
+        perturbation = {
+            "device": device,
+            "baseline": False,
+            "skip_metrics": ["clustering_agreement"],
+            "datasets": {"s": screen},
+        }
+        return {"plugins": [str(tmp_path / "plugin.py")], "embedding": embedding, "perturbation": perturbation}
+
+    targets = ["embedding", "perturbation"]
+    snakemake(tmp_path / "local", config("cpu"), *targets)
+    quick = [
+        "--slurm-init-seconds-before-status-checks",
+        "2",
+        "--seconds-between-status-checks",
+        "2",
+        "--latency-wait",
+        "5",
+    ]
+    command = snakemake_command(
+        tmp_path / "cluster", config("gpu"), *targets, "--profile", ROOT / "config/profiles/slurm", *quick
+    )
+    del command[command.index("--cores") : command.index("--cores") + 2]
+    environment = {"PYTHONPATH": str(STAND_INS), "PATH": f"{BIN}:{os.environ['PATH']}"}
+    run("timeout", "600", "bash", Path(__file__).with_name("one_node_slurm.sh"), tmp_path, *command, **environment)
+
+    expected, found = tables_in(tmp_path / "local/results"), tables_in(tmp_path / "cluster/results")
+    assert found.keys() == expected.keys()
+    for name in expected:
+        read = (
+            pd.read_parquet
+            if name.endswith(".parquet")
+            else lambda file, name=name: pd.read_csv(file, sep="\t" if name.endswith("tsv") else ",")
+        )
+        assert_same(read(io.BytesIO(found[name])), read(io.BytesIO(expected[name])), rtol=1e-5)
+
+    submitted = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in (tmp_path / "jobs").read_text().splitlines()]
+    tagged = [job for job in submitted if re.search(r"_gpu(_|$)", job["Comment"])]
+    assert len(tagged) == 3
+    for job in submitted:
+        assert (job["Partition"], "gpu" in job.get("TresPerJob", "")) == (
+            ("gpu", True) if job in tagged else ("cpu", False)
+        )
+    # The colon's four rules went in together, twice; the tables were made without SLURM.
+    (failed,) = (job for job in submitted if job["JobState"] == "FAILED")
+    (retried,) = (job for job in submitted if job["Comment"] == failed["Comment"] and job is not failed)
+    assert megabytes(retried) == 2 * megabytes(failed)
+    assert len(submitted) == 3 + 2 + 4  # then the lung's batch metrics, two DE tables and the comparison
