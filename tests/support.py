@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -99,8 +98,9 @@ def snakemake(folder, config, *arguments, succeeds=True, root=ROOT, **environmen
 
 def jobs(output):
     """How many jobs of each rule Snakemake ran or planned, but for the targets."""
-    rules = Counter(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
-    return {rule: count for rule, count in rules.items() if rule not in ("default", "all", "embedding", "perturbation")}
+    table = re.search(r"Job stats:\n(.*?)\ntotal ", output, re.DOTALL)
+    counts = re.findall(r"^(\w+) +(\d+)$", table[1] if table else "", re.MULTILINE)
+    return {rule: int(n) for rule, n in counts if rule not in ("default", "all", "embedding", "perturbation")}
 
 
 def tables_in(folder):

@@ -19,7 +19,7 @@ STDOUT, STDERR = 1, 2
 @contextmanager
 def job(log: str, threads: int) -> Iterator[None]:
     """Send all output to `log`. A failure is shown on the terminal too, and ends the process."""
-    os.environ["NUMBA_NUM_THREADS"] = str(threads)
+    _limit_numba(threads)
     claim_process()
     started = time.monotonic()
     with os.fdopen(os.dup(STDERR), "w") as terminal:
@@ -36,6 +36,14 @@ def job(log: str, threads: int) -> Iterator[None]:
             with suppress(OSError):  # the log may be on the disk that is full
                 print(message, file=sys.stderr, flush=True)
             raise SystemExit(1) from None
+
+
+def _limit_numba(threads: int) -> None:
+    """Our kernels run on our own threads. This is for those of scanpy, umap and plugins."""
+    if numba := sys.modules.get("numba"):
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    else:
+        os.environ["NUMBA_NUM_THREADS"] = str(threads)
 
 
 def _peak_memory() -> str:

@@ -208,8 +208,12 @@ def test_very_few_perturbations(n_perturbations):
 
 
 def test_no_significant_gene_anywhere():
-    noise = cellgauge.data.build_random_anndata(200, 30, 4, random_state=1)
-    found = results(noise, noise, pert_col="perturbation", control_pert="control")
+    truth = real()
+    controls = np.flatnonzero(truth.obs.target_gene == CONTROL)
+    truth.X = truth.X[
+        controls[truth.obs.groupby("target_gene").cumcount().to_numpy() % 30]
+    ]  # the same cells in every group
+    found = results(predicted(), truth)
     assert (found[["de_nsig_counts_real", "overlap_at_N", "precision_at_N"]] == 0).all(axis=None)
     assert reasons(found)["de_sig_genes_recall", "real"] == "no significant gene"
 

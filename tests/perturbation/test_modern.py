@@ -53,12 +53,12 @@ def test_vcc2026_on_the_real_screens(shared, name, column):
 def test_vcc2026_and_its_score_beside_cell_eval2():
     if not peers.program("cell-eval2").exists():
         pytest.skip("`python tests/peers.py cell-eval2` installs the peer")
-    screen = SimulatedScreen(50, 40, 300, 300)
+    screen = SimulatedScreen(50, 60, 600, 800)
     truth, guess, flat = screen.anndata(), screen.predicted().anndata(), screen.predicted(draw=2).anndata()
     # Nearly the same cells for every perturbation: so little spread that the credit for noise is capped.
     x, members = flat.X.toarray(), flat.obs.groupby("target_gene").indices
     for name in members.keys() - {CONTROL}:
-        x[members[name][3:]] = x[members[CONTROL][:37]]
+        x[members[name][3:]] = x[members[CONTROL][:57]]
     flat.X = sparse.csr_matrix(x)
     for name, adata in (("real", truth), ("guess", guess), ("flat", flat)):
         saved(adata, f"{name}.h5ad")

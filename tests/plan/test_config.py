@@ -40,11 +40,12 @@ SCREENS = {"datasets": {"s": {"real": "real.h5ad", "predictions": {"m": "real.h5
             "is reserved",
         ),
         ({"perturbation": SCREENS, "plugins": ["mine.py"]}, "no such plugin"),
+        ({"embedding": {"methods": {"m": "{1}/colon.h5ad"}}}, "braces as a wildcard"),
         ({"results": "out"}, "nothing to score"),
     ],
 )
 def test_mistakes(config, message):
-    saved(atlas(), "m/colon.h5ad"), saved(real(), "real.h5ad")
+    saved(atlas(), "m/colon.h5ad"), saved(atlas(), "{1}/colon.h5ad"), saved(real(), "real.h5ad")
     with pytest.raises(InputError, match=message):
         Plan(config).check()
 

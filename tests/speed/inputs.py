@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from cellgauge.demo.simulate import SimulatedScreen, simulate_atlas
 from cellgauge.kernels.blocks import Block, RowBlocks
 from cellgauge.kernels.threads import spans
 from cellgauge.outputs.atomic import atomic
-from cellgauge.outputs.h5ad import write_h5ad, write_h5ad_in_blocks
+from cellgauge.outputs.h5ad import write_h5ad
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Screens:
                 return Block(part.indptr, part.indices, part.data)
 
             blocks = RowBlocks(self.genes, spans(len(screen.groups), 1000), load)
-            write_h5ad_in_blocks(path, blocks, np.dtype("float32"), screen.obs, pd.DataFrame(index=screen.genes))
+            write_h5ad(path, AnnData(obs=screen.obs, var=pd.DataFrame(index=screen.genes)), blocks)
             return
         adata = screen.anndata(self.logged)
         if self.layout == "dense":

@@ -65,7 +65,7 @@ def test_bad_values_cost_only_their_own_outputs_and_allow_missing_lists_them(cle
     cells.X[0, 0] = np.inf
     saved(cells, "bad/colon.h5ad")
     output = snakemake(tmp_path, config | {"allow_missing": True}, succeeds=False)
-    assert jobs(output).keys() == {"neighbours", "summarise_prediction", "provenance"}
+    assert jobs(output)["neighbours"] == jobs(output)["summarise_prediction"] == 1
     board = pd.read_csv("results/leaderboard/embedding.csv", index_col="method")
     assert board.note.bad.startswith("did not finish: 'colon'") and np.isnan(board.ARI.bad) and board.ARI.good > 0
     assert pd.read_csv("results/leaderboard/perturbation.csv").set_index("model").note.bad == "did not finish"

@@ -42,7 +42,7 @@ def run(tmp_path_factory):
     for name, adata in {
         "real": real(),
         "pred": predicted(),
-        "cells {1}": cells,
+        "cells [1]": cells,
         "fewer": in_one_context(fewer),
         "lines": in_one_context(real()),
     }.items():
@@ -57,12 +57,12 @@ def run(tmp_path_factory):
         "report": {"umap": False},
         "embedding": {
             "methods": {
-                METHOD: {"files": {"my colon.v2": "cells {1}.h5ad"}, "obsm": "X_own"},
+                METHOD: {"files": {"my colon.v2": "cells [1].h5ad"}, "obsm": "X_own"},
                 "my": "by/{dataset}/cells.h5ad",
                 "my_short": "short/*.h5ad",
             },
             "leiden": {"seeds": 2, "resolutions": [0.3, 1]},
-            "datasets": {"my colon.v2": {"batch_key": "batch", "expression": "cells {1}.h5ad"}},
+            "datasets": {"my colon.v2": {"batch_key": "batch", "expression": "cells [1].h5ad"}},
         },
         "perturbation": {
             "datasets": {
@@ -90,7 +90,7 @@ def run(tmp_path_factory):
 
 
 def test_the_three_interfaces_agree_on_embeddings(run):
-    source, name = run[0] / "cells {1}.h5ad", "_b-x--b- --y--s"
+    source, name = run[0] / "cells [1].h5ad", "_b-x--b- --y--s"
     flags = ["--obsm", "X_own", "--batch-key", "batch", "--leiden-resolutions", "0.3,1", "--method", METHOD]
     assert main(["benchmark", "--embedding", str(source), *flags]) == 0
     expected = scores(source, obsm="X_own", leiden={"resolutions": [0.3, 1]}).value

@@ -30,7 +30,8 @@ def make_plan():
             logger.info(line)
         return plan
     except InputError as error:
-        raise WorkflowError(explain(error)) from None
+        logger.error(explain(error))
+        sys.exit(1)
 
 
 def by_wildcards(function, *args):

@@ -188,6 +188,7 @@ use rule bio_tables as batch_tables with:
         **embeddings.method_paths("batch", "{method}"),
     log:
         f"{LOGS}/batch_tables/{{method}}.log",
+    localrule: True
 
 
 use rule bio_tables as further_tables with:
@@ -197,6 +198,7 @@ use rule bio_tables as further_tables with:
         **embeddings.method_paths("scib", "{method}"),
     log:
         f"{LOGS}/further_tables/{{method}}.log",
+    localrule: True
 
 
 rule pca_reference:

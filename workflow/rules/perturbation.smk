@@ -204,7 +204,7 @@ rule compare:
     input:
         unpack(by_wildcards(screens.inputs, "compare")),
     output:
-        **result_paths(MODEL + "{prefix}"),
+        **result_paths(f"{MODEL}{{prefix}}"),
     log:
         f"{LOGS}/compare/{{dataset}}/{{model}}/{{prefix}}job.log",
     benchmark:
@@ -226,7 +226,7 @@ rule compare_baseline_on_subset:
     input:
         unpack(by_wildcards(screens.inputs, "compare_subset")),
     output:
-        **result_paths(MODEL + "baseline/{prefix}"),
+        **result_paths(f"{MODEL}baseline/{{prefix}}"),
     log:
         f"{LOGS}/compare_baseline_on_subset/{{dataset}}/{{model}}/{{prefix}}job.log",
     conda:
@@ -244,7 +244,7 @@ rule ceiling:
     input:
         unpack(by_wildcards(screens.inputs, "ceiling")),
     output:
-        **result_paths(DATASET + "{prefix}", ceiling=True),
+        **result_paths(f"{DATASET}{{prefix}}", ceiling=True),
     log:
         f"{LOGS}/ceiling/{{dataset}}/{{prefix}}job.log",
     group:
@@ -264,7 +264,7 @@ rule real_de_table:
     input:
         lambda wildcards: screens.summary_path(wildcards.dataset, wildcards.prefix, "real"),
     output:
-        DATASET + "{prefix}{test}real_de.parquet",
+        f"{DATASET}{{prefix}}{{test}}real_de.parquet",
     log:
         f"{LOGS}/real_de_table/{{dataset}}/{{prefix}}{{test}}job.log",
     group:
@@ -284,7 +284,7 @@ use rule real_de_table as pred_de_table with:
     input:
         lambda wildcards: screens.summary_path(wildcards.dataset, wildcards.prefix, "pred", wildcards.model),
     output:
-        MODEL + "{prefix}{test}pred_de.parquet",
+        f"{MODEL}{{prefix}}{{test}}pred_de.parquet",
     log:
         f"{LOGS}/pred_de_table/{{dataset}}/{{model}}/{{prefix}}{{test}}job.log",
     group:
@@ -295,7 +295,7 @@ rule score:
     input:
         unpack(by_wildcards(screens.score_inputs)),
     output:
-        MODEL + "{prefix}{test}score.csv",
+        f"{MODEL}{{prefix}}{{test}}score.csv",
     log:
         f"{LOGS}/score/{{dataset}}/{{model}}/{{prefix}}{{test}}job.log",
     localrule: True
@@ -314,7 +314,7 @@ rule prep:
     input:
         unpack(by_wildcards(screens.inputs, "prep")),
     output:
-        MODEL + "{model}.prep.vcc",
+        f"{MODEL}{{model}}.prep.vcc",
     log:
         f"{LOGS}/prep/{{dataset}}/{{model}}.log",
     benchmark:

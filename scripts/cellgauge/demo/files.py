@@ -19,7 +19,7 @@ def write_demo(paths: Mapping[str, str]) -> None:
     write_h5ad(paths["atlas"], _atlas())
     write_h5ad(paths["screen_real"], screen.anndata())
     write_h5ad(paths["screen_good"], screen.predicted(skill=0.9).anndata())
-    write_h5ad(paths["screen_poor"], replace(screen.predicted(skill=0.0, draw=2), shared=0.0).anndata())
+    write_h5ad(paths["screen_poor"], replace(screen.predicted(skill=0.0, draw=2), shared=0.0, own=0.2).anndata())
 
 
 def _pbmc() -> AnnData:

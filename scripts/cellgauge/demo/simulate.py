@@ -57,7 +57,7 @@ class SimulatedScreen:
     """Overdispersed counts, about 30 % non-zero, rows shuffled, with effects from none to strong.
 
     `seed` fixes the biology and `draw` the cells. `skill` is the share of each perturbation's own effect that
-    is kept, the rest being noise; `shared` is the size of the response that all perturbations have in common.
+    is kept, the rest being noise; `own` is the size of those effects, and `shared` of the response common to all.
     """
 
     n_perturbations: int
@@ -68,6 +68,7 @@ class SimulatedScreen:
     draw: int = 0
     skill: float = 1.0
     shared: float = 0.15
+    own: float = 0.9
 
     def predicted(self, skill: float = 0.8, draw: int = 1) -> "SimulatedScreen":
         return replace(self, skill=skill, draw=draw)
@@ -95,7 +96,7 @@ class SimulatedScreen:
         reach = np.linspace(0, 0.5, self.n_perturbations)[:, None] ** 2
         level = np.exp(rng.normal(-1.35, 1.5, self.n_genes))
         common = self.shared * rng.normal(size=self.n_genes)
-        true, wrong = (0.9 * rng.normal(size=shape) * (rng.random(shape) < reach) for _ in range(2))
+        true, wrong = (self.own * rng.normal(size=shape) * (rng.random(shape) < reach) for _ in range(2))
         effects = common + self.skill * true + (1 - self.skill) * wrong
         effects[np.diag_indices(self.n_perturbations)] -= 2 * self.skill
         return np.vstack([level * np.exp(effects), level]).astype(np.float32)

@@ -1,10 +1,11 @@
 """Write an .h5ad file whole or not at all."""
 
+import io
+from itertools import chain
 from typing import Any
 
 import h5py
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from anndata.io import sparse_dataset, write_elem
 from scipy import sparse
@@ -25,26 +26,38 @@ def gather_csr(blocks: RowBlocks) -> sparse.csr_matrix:
     return sparse.vstack(parts, format="csr")
 
 
-def write_h5ad(path: PathLike, adata: AnnData) -> None:
-    with atomic(path) as partial:
-        adata.write_h5ad(partial)
+class _DeferringFile(io.FileIO):
+    """Holds a failed write back until asked: HDF5 cannot close a file after one, and crashes the process."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return memoryview(data).nbytes
+
+    def raise_failure(self) -> None:
+        if self.failure:
+            raise self.failure
 
 
-def write_h5ad_in_blocks(
-    path: PathLike,
-    blocks: RowBlocks,
-    dtype: np.dtype,
-    obs: pd.DataFrame,
-    var: pd.DataFrame,
-    uns: dict[str, str] | None = None,
-) -> None:
-    """X is CSR, and never in memory as a whole."""
-    with atomic(path) as partial:
-        AnnData(obs=obs, var=var, uns=uns).write_h5ad(partial)
-        with h5py.File(partial, "r+") as file:
-            empty = sparse.csr_matrix((0, blocks.n_columns), dtype=dtype)
-            write_elem(file, "X", empty, dataset_kwargs={"indptr_dtype": np.int64, "chunks": (2**16,)})
-            x: Any = sparse_dataset(file["X"])
-            for batch in blocks.batches("writing"):
-                for _, block in batch:
-                    x.append(as_csr(block, blocks.n_columns, dtype))
+def write_h5ad(path: PathLike, adata: AnnData, x: RowBlocks | None = None, dtype: np.dtype | type = np.float32) -> None:
+    """`x` is written as X, in CSR, without ever being in memory as a whole."""
+    with atomic(path) as partial, _DeferringFile(partial, "w+") as raw:
+        try:
+            with h5py.File(raw, "w") as file:
+                write_elem(file, "/", adata)
+                if x is None:
+                    return
+                empty = sparse.csr_matrix((0, x.n_columns), dtype=dtype)
+                write_elem(file, "X", empty, dataset_kwargs={"indptr_dtype": np.int64, "chunks": (2**16,)})
+                stored: Any = sparse_dataset(file["X"])
+                for _, block in chain.from_iterable(x.batches("writing")):
+                    raw.raise_failure()
+                    stored.append(as_csr(block, x.n_columns, dtype))
+        finally:
+            raw.raise_failure()

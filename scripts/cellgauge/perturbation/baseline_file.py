@@ -9,7 +9,7 @@ from anndata import AnnData
 from cellgauge.inputs.screen import BASELINE_MARKS, Screen
 from cellgauge.inputs.text import TableSource
 from cellgauge.outputs.atomic import PathLike
-from cellgauge.outputs.h5ad import gather_csr, write_h5ad_in_blocks
+from cellgauge.outputs.h5ad import gather_csr, write_h5ad
 from cellgauge.perturbation.baseline import baseline_cells, read_cell_counts
 from cellgauge.perturbation.cells import Sample
 from cellgauge.perturbation.de_tables import write_de_table
@@ -45,7 +45,7 @@ class BaselineFile:
         return AnnData(gather_csr(self.sample.forms["values"].blocks), *self._annotations())
 
     def write(self, path: PathLike) -> None:
-        write_h5ad_in_blocks(path, self.sample.forms["values"].blocks, np.dtype(np.float32), *self._annotations())
+        write_h5ad(path, AnnData(None, *self._annotations()), self.sample.forms["values"].blocks)
 
     def write_de(self, path: PathLike) -> None:
         write_de_table(path, summarise(self.sample, replace(self.settings, needs=["means", "de"])))

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from anndata import AnnData
 
 from cellgauge.errors import InputError
 from cellgauge.inputs.labels import Labels
 from cellgauge.inputs.screen import Screen
 from cellgauge.kernels.blocks import Block, RowBlocks
 from cellgauge.outputs.atomic import PathLike, atomic
-from cellgauge.outputs.h5ad import write_h5ad_in_blocks
+from cellgauge.outputs.h5ad import write_h5ad
 from cellgauge.perturbation.cells import judged_blocks, normalised
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.submission import MOST_CELLS, check_submission
@@ -53,7 +54,7 @@ def prep(prediction: Screen, gene_list: str, path: PathLike, settings: ScreenSet
     var = pd.DataFrame(index=[prediction.genes[column] for column in columns])
     with tempfile.TemporaryDirectory(prefix="cellgauge-") as scratch:
         plain, packed = Path(scratch, "pred.h5ad"), Path(scratch, "pred.h5ad.zst")
-        write_h5ad_in_blocks(plain, blocks, np.dtype(f"float{packaging.bits}"), obs, var)
+        write_h5ad(plain, AnnData(obs=obs, var=var), blocks, np.dtype(f"float{packaging.bits}"))
         with plain.open("rb") as source, pa.CompressedOutputStream(str(packed), "zstd") as sink:
             shutil.copyfileobj(source, sink, 2**22)
         mark = tarfile.TarInfo("watermark.txt")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cellgauge import registry
-from cellgauge.errors import Problems
+from cellgauge.errors import InputError, Problems, few
 from cellgauge.perturbation.results import result_paths
 from cellgauge.perturbation.settings import BASELINE
 from cellgauge.plan.bundle import code_hash
@@ -33,6 +33,10 @@ class Plan:
             with problems.collect():
                 job.check(problems)
         problems.raise_any()
+        if braced := [path for path in self.input_files() if "{" in path]:
+            raise InputError(
+                f"{few(braced)}: Snakemake would read the braces as a wildcard. Rename the file, or link to it."
+            )
         return [line for job in self.jobs.values() for line in job.describe()]
 
     def targets(self, job: str) -> list[str]:

@@ -37,7 +37,7 @@ def show(value: float, decimals: int | None = None) -> str:
         return "–"
     if decimals is None and value != 0 and abs(value) < 0.01:
         return f"{value:.2g}".replace("-", "−")
-    return f"{value:,.{decimals if decimals is not None else 3 if abs(value) < 10 else 1}f}".replace("-", "−")
+    return f"{value:z,.{decimals if decimals is not None else 3 if abs(value) < 10 else 1}f}".replace("-", "−")
 
 
 def texts(values: Iterable[Any]) -> list[Cell]:
@@ -68,11 +68,9 @@ def shaded(
 
 
 def ranges(lows: pd.Series, highs: pd.Series, decimals: int | None = None) -> list[Cell]:
-    cells = zip(shaded(lows, decimals=decimals), highs, strict=True)
-    return [
-        cell._replace(text=f"{cell.text} to {show(high, decimals)}") if cell.number != "" else cell
-        for cell, high in cells
-    ]
+    cells = shaded(lows, decimals=decimals)
+    ends = [dict.fromkeys([cell.text, show(high, decimals)]) for cell, high in zip(cells, highs, strict=True)]
+    return [cell._replace(text=" to ".join(own)) for cell, own in zip(cells, ends, strict=True)]
 
 
 @dataclass(frozen=True)

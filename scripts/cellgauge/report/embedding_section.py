@@ -13,6 +13,8 @@ from cellgauge.report.display import Axis, Grid, ranges, shaded, show, texts
 from cellgauge.report.embedding_board import embedding_board
 from cellgauge.report.finished import Finished, as_frame
 
+ENOUGH_DATASETS = 5
+
 
 def embedding_section(run: Finished, weights: Mapping[str, float], folder: str) -> dict[str, Any]:
     board = embedding_board(run, weights)
@@ -63,6 +65,8 @@ def _verdict(board: pd.DataFrame) -> str:
     lead = f"{' and '.join(first.method)} {'ranks' if len(first) == 1 else 'rank'} first of {board['rank'].count()}."
     if board.rank_low.isna().all():
         return f"{lead} One ranked data set cannot say how sure that is."
+    if board.n_datasets.max() < ENOUGH_DATASETS:
+        return f"{lead} With under {ENOUGH_DATASETS} data sets the intervals are too narrow to say how sure that is."
     rivals = board.method[(board.rank_low == 1) & (board["rank"] > 1)]
     if len(rivals):
         return f"{lead} The lead is not certain: with other data sets like these, {', '.join(rivals)} could be first."

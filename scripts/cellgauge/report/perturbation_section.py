@@ -1,5 +1,6 @@
 """The perturbation half of the page."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,17 @@ def perturbation_section(run: Finished, folder: str) -> dict[str, Any]:
     ]
     tops = {title: row_of(read_table(entry["tables"]["aggregates"])) for title, entry in ceilings.items()}
     used = {metric.name for panel in panels for metric in panel.metrics}.union(*tops.values())
-    titles = ("data set", "model", "metric", "because of", "reason", "perturbations")
+    alike = defaultdict(list)
+    for title, name, *what in undefined:
+        alike[title, *what].append(name)
+    titles = ("data set", "models", "metric", "because of", "reason", "perturbations")
     return {
         "panels": shown,
         "ceilings": _ceilings(tops),
-        "undefined": Grid([(title, "") for title in titles], [tuple(texts(row)) for row in undefined]),
+        "undefined": Grid(
+            [(title, "") for title in titles],
+            [tuple(texts([own[0], ", ".join(names), *own[1:]])) for own, names in alike.items()],
+        ),
         "gaps": [
             f"{entry['model'] or 'the ceiling'} on {_title(entry['dataset'], entry['context'])}" for entry in run.gaps
         ],
