@@ -8,10 +8,12 @@ dependencies:
   - pip
   - pip:
       - rapids-singlecell-cu12[rapids]==0.18.1
+      # Left open, these two can resolve to an old cuGraph, and to a numba that cannot load the chosen NumPy.
+      - cugraph-cu12==26.10.*
+      - numba>=0.64
       - anndata
       - h5py
       - igraph
-      - numba
       - psutil
       - pyarrow
       - threadpoolctl

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from support import assert_near, assert_same, atlas, evaluator, predicted, real, results, scores
 
 import cellgauge
 from cellgauge import InputError
 from cellgauge.data import build_random_anndata, downsample_cells
+from support import assert_near, assert_same, atlas, evaluator, predicted, real, results, scores
 
 
 def state(adata):

@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-import peers
 import pytest
 import yaml
-from support import BIN, assert_near, atlas, evaluator, predicted, real, run, saved
 
+import peers
 from cellgauge.cli.main import main
+from support import BIN, assert_near, atlas, evaluator, predicted, real, run, saved
 
 
 def test_help_imports_no_numerical_library():
@@ -20,7 +20,8 @@ def test_help_imports_no_numerical_library():
 def test_every_flag_of_cell_eval_is_accepted():
     if not peers.program("cell-eval").exists():
         pytest.skip("`python tests/peers.py cell-eval` installs the peer")
-    program = "import sys, contextlib; from cell_eval.__main__ import main; sys.argv = ['', '{}', '--help']\nwith contextlib.suppress(SystemExit): main()\n"
+    program = "import sys, contextlib; from cell_eval.__main__ import main; sys.argv = ['', '{}', '--help']\n"
+    program += "with contextlib.suppress(SystemExit): main()\n"
     commands = ("run", "prep", "score", "baseline")
     helps = run(peers.program("cell-eval", "python"), "-c", "".join(map(program.format, commands))).split("usage:")[1:]
     for command, theirs in zip(commands, helps, strict=True):

@@ -11,11 +11,11 @@ from sklearn import metrics
 from sklearn.cluster import KMeans
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
-from support import assert_near, assert_same, atlas, real, scores
 
 import cellgauge
 from cellgauge.embedding.reference import pca_reference
 from cellgauge.embedding.scoring import stratified_sample
+from support import assert_near, assert_same, atlas, real, scores
 
 AGREEMENT = {
     "ARI": metrics.adjusted_rand_score,

@@ -12,13 +12,13 @@ import pandas as pd
 import pytest
 import yaml
 from scipy import sparse
-from support import CONTROL, assert_near, assert_same, atlas, predicted, real, results, run, saved, scores
 
 from cellgauge import InputError
 from cellgauge.inputs import h5ad
 from cellgauge.inputs.annotated import open_annotated
 from cellgauge.inputs.discovery import find_embeddings
 from cellgauge.inputs.labels import as_text
+from support import CONTROL, assert_near, assert_same, atlas, predicted, real, results, run, saved, scores
 
 EVERYTHING = ["full", "vcc2026", "calibrated"]
 OLD_FILES = [
@@ -195,9 +195,10 @@ def test_layers_raw_and_uns_are_not_loaded(monkeypatch):
 def test_a_missing_column_or_control_lists_what_exists_with_the_nearest_match():
     with pytest.raises(InputError) as error:
         scores(saved(atlas(), "cells.h5ad"), label_key="celltype", batch_key="Batch")
+    listing = "There are: 'cell_type', 'batch'. Did you mean"
     assert str(error.value).splitlines() == [
-        "cells.h5ad: obs has no column 'celltype'. Correct `label_key`. There are: 'cell_type', 'batch'. Did you mean 'cell_type'?",
-        "cells.h5ad: obs has no column 'Batch'. Correct `batch_key`. There are: 'cell_type', 'batch'. Did you mean 'batch'?",
+        f"cells.h5ad: obs has no column 'celltype'. Correct `label_key`. {listing} 'cell_type'?",
+        f"cells.h5ad: obs has no column 'Batch'. Correct `batch_key`. {listing} 'batch'?",
     ]
     with pytest.raises(
         InputError, match=r"real\.h5ad: no cell has the control label 'non_targeting'.*Did you mean 'non-targeting'"
@@ -249,7 +250,7 @@ def test_a_missing_entry_and_dense_nan():
     adata = atlas()
     adata.obsm["X_pca"] = adata.X.copy()
     adata.X[7, 3] = np.nan
-    with pytest.raises(InputError, match="obsm has no 'pca'.*Did you mean 'X_pca'"):
+    with pytest.raises(InputError, match=r"obsm has no 'pca'.*Did you mean 'X_pca'"):
         scores(adata, obsm="pca")
     with pytest.raises(InputError, match="layers has no 'counts'"):
         results(predicted(), {"path": real(), "layer": "counts"})

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.metrics import silhouette_score
-from support import assert_near, atlas, saved, scores
 
 from cellgauge import InputError
+from support import assert_near, atlas, saved, scores
 
 BATCH = ["kBET", "BRAS", "iLISI", "CiLISI"]
 

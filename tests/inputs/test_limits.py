@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
+
 from support import BIN, CONTROL, run, saved
 
 CAPS = ["prlimit", "--as=2500000000", "--cpu=30"]

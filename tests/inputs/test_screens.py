@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
-from support import CONTROL, assert_near, assert_same, evaluator, predicted, real, reasons, results, saved
 
 import cellgauge
 from cellgauge import InputError
 from cellgauge.cli.main import main
 from cellgauge.perturbation.profiles import choose_metrics
+from support import CONTROL, assert_near, assert_same, evaluator, predicted, real, reasons, results, saved
 
 EVERYTHING = ["full", "vcc2026", "calibrated"]
 
@@ -144,7 +144,7 @@ def test_several_control_labels_are_pooled():
 def test_counts_against_log1p_are_on_one_scale():
     assert results(real(), real(logged=True), "vcc").mae.max() < 1e-6
     assert results(real(logged=True), real(), "vcc", target_sum=1e4).mae.max() < 1e-6
-    with pytest.raises(InputError, match=r"normalised to a total of 10,000.*Set `target_sum: 1e\+04`"):
+    with pytest.raises(InputError, match=r"normalised to a total of 10,000.*Set `target_sum: 10000`"):
         results(real(logged=True), real(), "vcc")
     assert results({"path": real(logged=True), "input_type": "lognorm"}, real(), "vcc").mae.min() > 0.1
     with pytest.raises(InputError, match="Unset `allow_discrete`"):

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import assert_same, predicted, real, results
 
 import cellgauge
 from cellgauge import InputError
 from cellgauge.inputs.text import read_gene_list
 from cellgauge.plan.config import read_config
+from support import assert_same, predicted, real, results
 
 HARMLESS = {
     "byte-order mark": lambda text: "\ufeff" + text,

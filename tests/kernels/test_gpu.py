@@ -5,13 +5,13 @@ import importlib.util
 import sys
 import threading
 
-import peers
 import pytest
-from support import CONTROL, assert_near, assert_same, atlas, evaluator, predicted, real, results, scores
 
 import cellgauge
+import peers
 from cellgauge import InputError
 from cellgauge.kernels import gpu
+from support import CONTROL, assert_near, assert_same, atlas, evaluator, predicted, real, results, scores
 
 RAPIDS_SOURCE = peers.FOLDER / "rapids-singlecell/rapids_singlecell/tools"
 

@@ -3,13 +3,13 @@ import pytest
 import scanpy as sc
 from scanpy.neighbors._connectivity import umap as scanpy_connectivities
 from scipy import sparse
-from support import assert_near, atlas
 
 from cellgauge.kernels import diffusion
 from cellgauge.kernels.graph import connectivities
 from cellgauge.kernels.leiden import NumpyStream, partitioner
 from cellgauge.kernels.neighbours import exact_neighbours
 from cellgauge.kernels.threads import use_threads
+from support import assert_near, atlas
 
 # scanpy compiles UMAP's code once for each process.
 pytestmark = pytest.mark.xdist_group("scanpy")

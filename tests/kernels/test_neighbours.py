@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from support import assert_near
 
 from cellgauge.kernels import array_neighbours, neighbours
 from cellgauge.kernels.threads import use_threads
+from support import assert_near
 
 KINDS = {
     "plain": lambda x, rng: x,

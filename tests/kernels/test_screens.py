@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
-from support import assert_near, assert_same, predicted, real, results
 
 from cellgauge.kernels import blocks, rank_sums, rearrange, spool
 from cellgauge.kernels.blocks import Block
 from cellgauge.kernels.energy import GroupedCells, energy_distances
 from cellgauge.kernels.manhattan import manhattan
 from cellgauge.kernels.statistics import pearson, spearman
+from support import assert_near, assert_same, predicted, real, results
 
 EVERYTHING = ["full", "vcc2026", "calibrated"]
 

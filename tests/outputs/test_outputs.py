@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import assert_same, evaluator, predicted, real, results
 
 from cellgauge import InputError
 from cellgauge.outputs import archive
 from cellgauge.outputs.atomic import atomic
 from cellgauge.outputs.names import as_cell, by_safe_id, from_cell, safe_id
+from support import assert_same, evaluator, predicted, real, results
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else():

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics
-from support import CONTROL, assert_near, assert_same, evaluator, predicted, real, reasons, results
 
 import cellgauge
 from cellgauge.demo.simulate import SimulatedScreen
 from cellgauge.perturbation import summarise
 from cellgauge.perturbation.profiles import choose_metrics
+from support import CONTROL, assert_near, assert_same, evaluator, predicted, real, reasons, results
 
 NAMES = [f"G{i:05d}" for i in range(8)]
 
@@ -182,11 +182,8 @@ def test_profiles_and_skips():
 def test_only_what_the_metrics_need_is_computed_and_once(monkeypatch, profile, expected):
     calls = []
     for name, function in (("tests", "rank_tests"), ("energy", "energy_distances")):
-        monkeypatch.setattr(
-            summarise,
-            function,
-            lambda *args, name=name, run=getattr(summarise, function): calls.append(name) or run(*args),
-        )
+        run = getattr(summarise, function)
+        monkeypatch.setattr(summarise, function, lambda *args, name=name, run=run: calls.append(name) or run(*args))
     results(predicted(), real(), profile)
     assert calls == expected
 

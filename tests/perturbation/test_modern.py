@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-import peers
 import pytest
 import scanpy as sc
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
-from support import CONTROL, assert_near, assert_same, evaluator, predicted, real, results, run, saved
 
+import peers
 from cellgauge import InputError
 from cellgauge.demo.simulate import SimulatedScreen
 from cellgauge.inputs.screen import ScreenSource
@@ -17,6 +16,7 @@ from cellgauge.perturbation.profiles import choose_metrics
 from cellgauge.perturbation.score import challenge_score
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.sides import summarise_real
+from support import CONTROL, assert_near, assert_same, evaluator, predicted, real, results, run, saved
 
 SIX = choose_metrics("vcc2026")
 PEER_COMMANDS = """

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import anndata
 import numpy as np
-import peers
 import pyarrow as pa
 import pytest
-from support import assert_near, predicted, run, saved
 
+import peers
 from cellgauge.cli.main import main
+from support import assert_near, predicted, run, saved
 
 
 def unpack(path):

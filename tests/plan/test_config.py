@@ -4,7 +4,6 @@ from dataclasses import asdict
 
 import pytest
 import yaml
-from support import ROOT, atlas, real, saved
 
 from cellgauge import InputError
 from cellgauge.embedding.settings import EmbeddingSettings
@@ -12,6 +11,7 @@ from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.plan import costs
 from cellgauge.plan.config import resolve
 from cellgauge.plan.run import Plan
+from support import ROOT, atlas, real, saved
 
 EMBEDDING = {"methods": {"m": "m"}}
 SCREENS = {"datasets": {"s": {"real": "real.h5ad", "predictions": {"m": "real.h5ad"}}}}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
-from synthetic_run import synthetic_run
 
 from cellgauge.report.page import write_report
+from synthetic_run import synthetic_run
 
 NAME = "<b>x</b>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from support import assert_near
 
 from cellgauge.report.embedding_board import rank_methods
 from cellgauge.report.perturbation_board import Model, Panel, panel_rows
+from support import assert_near
 
 NAN = np.nan
 

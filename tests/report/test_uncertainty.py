@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
-from support import assert_near
 
 from cellgauge.report.uncertainty import holm, interval, resampled_means, signed_rank_p
+from support import assert_near
 
 
 @pytest.mark.parametrize(("n", "fewest"), [(5, 0.88), (10, 0.92), (26, 0.93), (150, 0.93)])

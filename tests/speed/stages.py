@@ -4,9 +4,6 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from speed.inputs import Atlases, Screens
-from speed.measure import CORES, print_header, print_row
-from synthetic_run import synthetic_run
 
 from cellgauge.embedding import partitions, summarise
 from cellgauge.embedding.metrics.kbet import kbet
@@ -18,6 +15,9 @@ from cellgauge.perturbation.cells import real_cells
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summarise import summarise as summarise_screen
 from cellgauge.report.page import write_report
+from speed.inputs import Atlases, Screens
+from speed.measure import CORES, print_header, print_row
+from synthetic_run import synthetic_run
 
 
 def best_of(runs, work):

@@ -4,12 +4,12 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import peers
 import yaml
+
+import peers
+from cellgauge import SNAKEFILE
 from speed.inputs import Atlases, RealFiles, Screens
 from speed.measure import CORES
-
-from cellgauge import SNAKEFILE
 
 BIN = Path(sys.executable).parent
 
@@ -78,9 +78,8 @@ class Predictions:
     def ours(self, paths, run):
         flags = ["--profile", self.profile, "--skip-metrics", ",".join(self.skip), *["--no-score"] * (not self.scored)]
         methods = ["compute", *["compute_ceiling"] * self.ceiling, *["compute_score"] * self.scored]
-        program = [
-            f"import cellgauge\nown = cellgauge.MetricsEvaluator({str(paths[1])!r}, {str(paths[0])!r}, pert_col={self.pert_col!r})"
-        ]
+        arguments = f"{str(paths[1])!r}, {str(paths[0])!r}, pert_col={self.pert_col!r}"
+        program = ["import cellgauge", f"own = cellgauge.MetricsEvaluator({arguments})"]
         program += [f"own.{method}({self.profile!r}, skip_metrics={self.skip!r})" for method in methods]
         return {
             "Snakemake": snakemake(self.config(paths), run, "perturbation"),

@@ -4,9 +4,9 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_near, saved, snakemake
 
 import cellgauge
+from support import assert_near, saved, snakemake
 
 pytestmark = pytest.mark.xdist_group("real data")
 TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
 from support import BIN, atlas, jobs, predicted, real, run, saved, snakemake, snakemake_command, tables_in
 
 pytestmark = pytest.mark.xdist_group("faults")

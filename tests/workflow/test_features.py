@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from support import assert_near, assert_same, atlas, evaluator, jobs, predicted, real, saved, scores, snakemake
 
 import cellgauge
 from cellgauge.cli.main import main
+from support import assert_near, assert_same, atlas, evaluator, jobs, predicted, real, saved, scores, snakemake
 
 pytestmark = pytest.mark.xdist_group("features")
 PROFILES = ["full", "vcc2026", "calibrated"]

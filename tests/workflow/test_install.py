@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+
 from support import BIN, ROOT, atlas, jobs, predicted, real, run, saved, snakemake
 
 pytestmark = pytest.mark.xdist_group("install")

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, atlas, jobs, predicted, real, saved, snakemake
 
 from cellgauge.plan.config import schema
+from support import ROOT, atlas, jobs, predicted, real, saved, snakemake
 
 pytestmark = pytest.mark.xdist_group("reruns")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 _checkout = Path(str(workflow.current_basedir), "../../scripts").resolve()
 if (_checkout / "cellgauge").is_dir():
     sys.path.insert(0, str(_checkout))
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_checkout), os.environ.get("PYTHONPATH")]))
+    _search_path = [str(_checkout), os.environ.get("PYTHONPATH")]
+    os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, _search_path)))
 
 from cellgauge.errors import InputError, explain
 from cellgauge.plan import costs

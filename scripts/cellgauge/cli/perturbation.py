@@ -89,9 +89,7 @@ def baseline(args: Namespace) -> None:
     screen = settings.open(ScreenSource(args.adata, args.layer, args.input_type), "")
     built = BaselineFile.build(screen, settings, args.counts, args.counts_col)
     built.write(args.output_path)
-    print(
-        f"Wrote {args.output_path}: {len(built.sample.perturbations):,} perturbations, {len(built.sample.groups):,} cells."
-    )
+    print(f"Wrote {args.output_path}: {len(built.sample.perturbations):,} perturbations and the controls.")
     if not args.skip_de:
         built.write_de(args.output_de_path)
         print(f"Wrote {args.output_de_path}.")

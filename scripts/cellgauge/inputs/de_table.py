@@ -36,7 +36,8 @@ def read_de_table(
     for column, labels, known in (("target", targets, screen.labels.names), ("feature", features, screen.genes)):
         if unknown := sorted(set(labels.names) - set(known)):
             raise InputError(
-                f"{table.name}: column {column!r} has names that {screen.name} lacks: {few(unknown)}. Use the same names."
+                f"{table.name}: column {column!r} has names that {screen.name} lacks: {few(unknown)}. "
+                "Use the same names."
             )
     rows, columns = targets.only(perturbations).codes, features.only(genes).codes
     kept = (rows >= 0) & (columns >= 0)

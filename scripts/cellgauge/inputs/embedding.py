@@ -33,8 +33,9 @@ class EmbeddingFile:
             self._matrix = file.matrix("obsm", obsm, "obsm")
             if obsm is None and not allow_expression and _looks_like_expression(self._matrix):
                 raise InputError(
-                    f"{file.name}: X looks like expression ({self._matrix.shape[1]:,} columns, non-negative, mostly zero). "
-                    f"Set `obsm` to an embedding (there are: {few(file.keys['obsm'], 12)}), or set `allow_expression`."
+                    f"{file.name}: X looks like expression ({self._matrix.shape[1]:,} columns, "
+                    "non-negative, mostly zero). Set `obsm` to an embedding "
+                    f"(there are: {few(file.keys['obsm'], 12)}), or set `allow_expression`."
                 )
             require_within("dimensions", self._matrix.shape[1], file.name)
         with problems.collect():

@@ -115,7 +115,8 @@ class UserTable:
             return values.cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid as error:
             raise InputError(
-                f"{self.name}: column {column!r} is not all numbers ({error}). Write plain numbers, with a decimal point."
+                f"{self.name}: column {column!r} is not all numbers ({error}). "
+                "Write plain numbers, with a decimal point."
             ) from None
 
     def _read(self, columns: list[str] | None) -> Any:

@@ -49,7 +49,8 @@ def claim(device: str, rapids: bool = False) -> Iterator[None]:
         count, cause = 0, str(error)
     if count == 0:
         raise InputError(
-            f"`device: gpu` found no GPU on {os.uname().nodename} ({cause}). Run where there is one, or set `device: cpu`."
+            f"`device: gpu` found no GPU on {os.uname().nodename} ({cause}). "
+            "Run where there is one, or set `device: cpu`."
         )
     with _free_card([cuda.Device(i) for i in range(count)]) as card, card:
         if rapids:

@@ -28,7 +28,7 @@ def add_shifts(
     shift_sums: np.ndarray,
     square_sums: np.ndarray,
 ) -> None:
-    """For each cell, add the shift of log1p(scale × counts / total) without it to its group's sum and sum of squares."""
+    """Add how log1p(scale × counts / total) shifts without each cell to its group's sum and sum of squares."""
     shifts = np.empty(group_counts.shape[1])
     for i, group in enumerate(groups):
         if group < 0:

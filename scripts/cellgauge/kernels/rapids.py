@@ -105,6 +105,6 @@ def _confirm_quality(weights: sparse.csr_array, run: tuple[float, int], membersh
     on_gpu, on_cpu = modularity(membership), modularity(partitioner(weights)([run])[0])
     if on_gpu < on_cpu - 0.1:
         raise InputError(
-            f"the GPU's Leiden partition at resolution {run[0]} has modularity {on_gpu:.2f}, and the CPU's {on_cpu:.2f}. "
-            "Use `flavor: igraph`."
+            f"the GPU's Leiden partition at resolution {run[0]} has modularity {on_gpu:.2f}, "
+            f"and the CPU's {on_cpu:.2f}. Use `flavor: igraph`."
         )

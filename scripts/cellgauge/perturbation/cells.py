@@ -157,10 +157,10 @@ def _target_sum(
     real_notes: dict[str, Any] | None,
     settings: ScreenSettings,
 ) -> float | None:
-    """The total that this file's counts are scaled to, or that its logged values are taken to have; None leaves counts."""
+    """The total that counts are scaled to, or that logged values are taken to have. None leaves counts alone."""
     if settings.allow_discrete and real_notes and scale.counts != (real_notes["scale"] == "counts"):
         raise InputError(
-            f"{screen.name}: one of it and the real file holds counts and the other log1p values, which `allow_discrete` "
+            f"{screen.name}: it and the real file differ in scale, counts against log1p, which `allow_discrete` "
             "would compare as they are. Unset `allow_discrete`."
         )
     if settings.allow_discrete and scale.counts:
@@ -172,12 +172,13 @@ def _target_sum(
     own = scale.shared_total(controls) if checked else None
     if own and not 1 / SCALE_TOLERANCE <= own / target <= SCALE_TOLERANCE:
         fix = (
-            f"Set `target_sum: {own:.4g}`"
+            f"Set `target_sum: {own:.0f}`"
             if real_notes["scale"] == "counts"
             else "Normalise both files to one `target_sum`"
         )
         raise InputError(
-            f"{screen.where(settings.context)}: its cells were normalised to a total of {own:,.0f}, and the real file's to "
-            f"{target:,.0f}, so the scales differ. {fix}, or state this file's `input_type` to skip the check."
+            f"{screen.where(settings.context)}: its cells were normalised to a total of {own:,.0f}, "
+            f"and the real file's to {target:,.0f}, so the scales differ. "
+            f"{fix}, or state this file's `input_type` to skip the check."
         )
     return target

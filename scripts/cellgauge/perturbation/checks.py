@@ -75,8 +75,8 @@ def check_real(real: Screen, settings: ScreenSettings, ceiling: bool) -> None:
                 targets = Targets.resolve(real, perturbations, genes, settings)
                 if not targets.n_resolved and {"bulk", "count_de"} & set(settings.needs):
                     raise InputError(
-                        f"{real.where(context)}: no perturbation ({few(perturbations, 3)}) names a gene, and profile vcc2026 "
-                        "must leave out the targets. Set `target_gene_map` or `gene_col`."
+                        f"{real.where(context)}: no perturbation ({few(perturbations, 3)}) names a gene, "
+                        "and profile vcc2026 must leave out the targets. Set `target_gene_map` or `gene_col`."
                     )
     problems.raise_any()
 

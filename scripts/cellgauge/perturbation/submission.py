@@ -14,7 +14,8 @@ def check_submission(prediction: Screen, gene_list: str, most_cells: int | None 
         prediction.require_control_labels()
     if most_cells and prediction.file.n_cells > most_cells:
         problems.add(
-            f"{prediction.name}: {prediction.file.n_cells:,} cells, and a submission may have {most_cells:,}. Keep fewer."
+            f"{prediction.name}: {prediction.file.n_cells:,} cells, and a submission may have {most_cells:,}. "
+            "Keep fewer."
         )
     try:
         fix = "Predict exactly the listed genes; the list has one to a line, and no header."

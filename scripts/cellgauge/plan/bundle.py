@@ -17,7 +17,7 @@ _REGISTRY = re.compile(r'registry\.metrics\("(\w+)"\)')
 
 @cache
 def code_hash(adapter: str, plugins: tuple[str, ...] = ()) -> str:
-    """Covers the adapter, every module that it can import, and the plugins, so an edit reruns just the jobs it reaches."""
+    """Of the adapter, all that it can import, and the plugins: an edit reruns just the jobs that it reaches."""
     files, waiting = set(), [BUNDLE / "scripts" / f"{adapter}.py"]
     while waiting:
         if (file := waiting.pop()) not in files:

@@ -79,7 +79,7 @@ def validate_options(section: str, options: Mapping[str, Any]) -> None:
 
 
 def _tidy(value: Any, rules: Any) -> Any:
-    """A copy in which names are text, an empty mapping may be left blank, and 1e4, which YAML 1.1 takes for text, is a number."""
+    """A copy in which names are text, a blank mapping is empty, and 1e4, text to YAML 1.1, is a number."""
     rules = rules if isinstance(rules, dict) else {}
     if isinstance(value, Mapping):
         inner = rules.get("properties", {})

@@ -241,7 +241,6 @@ class EmbeddingPlan:
             groups = dict.fromkeys(group for dataset in datasets for group in self.groups(method, dataset))
             cells = sum(self.size(method, dataset).cells for dataset in datasets)
             made = any(not os.path.exists(entry.path) for entry in datasets.values())
-            lines.append(
-                f"embedding {name}: {len(datasets)} data set(s), {'to be made' if made else f'{cells:,} cells'}; {', '.join(groups)} metrics"
-            )
+            extent = "to be made" if made else f"{cells:,} cells"
+            lines.append(f"embedding {name}: {len(datasets)} data set(s), {extent}; {', '.join(groups)} metrics")
         return lines

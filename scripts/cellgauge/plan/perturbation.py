@@ -331,10 +331,9 @@ class PerturbationPlan:
         lines = []
         for dataset, name in self.datasets.items():
             size = self.size(dataset, None, self.file(dataset))
-            shape = f"{size.perturbations:,} perturbations, {size.cells:,} cells, {size.genes:,} genes, {len(self.contexts(dataset))} context(s)"
+            shape = f"{size.perturbations:,} perturbations, {size.cells:,} cells, {size.genes:,} genes"
+            shape = "to be made" if self._unmade(dataset) else f"{shape}, {len(self.contexts(dataset))} context(s)"
             scored = [self.models(dataset).get(model, model) for model in self.scored_models(dataset)]
             scored += ["the ceiling"] * self.options(dataset)["ceiling"]
-            lines.append(
-                f"perturbation {name}: {'to be made' if self._unmade(dataset) else shape}; {len(self.metrics(dataset))} metrics for {', '.join(scored)}"
-            )
+            lines.append(f"perturbation {name}: {shape}; {len(self.metrics(dataset))} metrics for {', '.join(scored)}")
         return lines

@@ -84,11 +84,16 @@ def _verdict(panel: Panel, rows: pd.DataFrame) -> str:
     if models.empty or rows["rank"].isna().all():
         return "There is nothing to rank this against."
     best = models[models.model == models.model.iloc[0]]
-    lead = f"{best.model.iloc[0]} ranks {'first' if best['rank'].iloc[0] == 1 else 'first of the models, but below the baseline'}."
-    signs = [_sign(row) for row in best.itertuples() if row.p_vs_baseline == row.p_vs_baseline]
+    leaders = list(dict.fromkeys(models.model[models["rank"] == best["rank"].iloc[0]]))
+    lead = f"{leaders[0]} ranks first" + (f", level with {', '.join(leaders[1:])}" if leaders[1:] else "")
+    lead += "." if best["rank"].iloc[0] == 1 else " of the models, but below the baseline."
+    signs = [_sign(row) for row in best.dropna(subset="p_vs_baseline").itertuples()]
     if not signs:
         return lead
-    return f"{lead} Of {len(signs)} tested metrics, it is significantly better than the baseline ({panel.baseline_kind}) on {signs.count(1)} and worse on {signs.count(-1)}."
+    return (
+        f"{lead} Of {len(signs)} tested metrics, it is significantly better than the baseline "
+        f"({panel.baseline_kind}) on {signs.count(1)} and worse on {signs.count(-1)}."
+    )
 
 
 def _notes(panel: Panel) -> list[str]:
@@ -99,7 +104,8 @@ def _notes(panel: Panel) -> list[str]:
     ]
     if "share_of_targets_resolved" in first:
         notes.append(
-            f"{first['share_of_targets_resolved']:.0%} of the labels name a measured gene, which is left out where a metric asks for that."
+            f"{first['share_of_targets_resolved']:.0%} of the labels name a measured gene, "
+            "which is left out where a metric asks for that."
         )
     if panel.baseline_kind == "oracle mean":
         notes.append("The baseline is the oracle mean: with no training file, it has seen the real responses.")

@@ -37,7 +37,7 @@ def mean_interval(values: np.ndarray) -> np.ndarray:
 
 
 def signed_rank_p(differences: np.ndarray) -> float:
-    """Wilcoxon's two-sided test; zeros are dropped. Small samples are exact even with ties, where SciPy would permute."""
+    """Wilcoxon's two-sided test; zeros are dropped. Small samples are exact even with ties, and quick."""
     differences = differences.round(12)
     differences = differences[differences != 0]
     if not differences.size:

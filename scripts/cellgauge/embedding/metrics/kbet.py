@@ -30,7 +30,7 @@ class _Trial(NamedTuple):
 def kbet(embedding: Embedding) -> Score:
     """The share of cells whose neighbourhood has its label's mix of batches, by a χ² test, averaged over labels.
 
-    Unlike scib-metrics, a small label does not lower the number of eigenvectors of those after it, unless `as_published`.
+    Unlike scib-metrics, a small label does not cut the eigenvectors of those after it, unless `as_published`.
     """
     from scipy.sparse.csgraph import connected_components
 

@@ -62,7 +62,7 @@ def weighted_error(pair: Comparison) -> np.ndarray:
 
 @calibrated("r2_delta_weighted", needs=("variances", "centre"), undefined_when=NO_WEIGHTS)
 def weighted_r2(pair: Comparison) -> np.ndarray:
-    """Share of the departure from the mean response that is explained, with the same weights; at most 0 without skill."""
+    """Weighted share of the departure from the mean response that is explained; at most 0 without skill."""
     weights, departures = gene_weights(pair.real), difference(pair.real_means, pair.centre)
     departures -= (weights * departures).sum(axis=1, keepdims=True)
     errors = (weights * np.square(pair.pred_means - pair.real_means)).sum(axis=1)
