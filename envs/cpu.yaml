@@ -2,7 +2,6 @@
 # cellgauge itself is not here: a job imports the copy that launched it.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip

@@ -2,7 +2,6 @@
 # The distance stages need only CuPy; rapids-singlecell serves the Wilcoxon test and `flavor: rapids`.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip
