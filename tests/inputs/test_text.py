@@ -24,6 +24,7 @@ TABLE_FORMS = {
     "column order": lambda table: table.iloc[:, ::-1].to_csv(index=False),
     "letter case": lambda table: table.rename(columns=str.upper).to_csv(index=False),
     "row numbers": lambda table: table.to_csv(),
+    "a line of spaces": lambda table: table.to_csv(index=False) + "   \n",
     "empty rows": lambda table: table.to_csv(index=False) + ("," * (table.shape[1] - 1) + "\n") * 2,
     "quotes": lambda table: table.to_csv(index=False, quoting=1),
 }
@@ -102,6 +103,12 @@ def test_spoiled_de_tables(change, message):
     change(cellgauge.differential_expression(real()).astype({"target": str, "feature": str})).to_csv("de.csv")
     with pytest.raises(InputError, match=message):
         results(predicted(), real(), de_pred="de.csv")
+
+
+def test_a_spreadsheets_total_row_is_no_perturbation():
+    Path("counts.csv").write_text("target_gene,n_cells\na,3\nb,4\nTotal,7\n")
+    with pytest.raises(InputError, match="'Total', is the sum of the others"):
+        cellgauge.build_base_mean_adata(real(), "counts.csv")
 
 
 @pytest.mark.parametrize("form", HARMLESS)

@@ -136,7 +136,8 @@ class UserTable:
                     else parquet.read_table(self._path, columns=columns)
                 )
             parsing = arrow_csv.ParseOptions(
-                delimiter="\t" if self._path.lower().removesuffix(".gz").endswith(".tsv") else ","
+                delimiter="\t" if self._path.lower().removesuffix(".gz").endswith(".tsv") else ",",
+                invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
             )
             if columns is None:
                 with arrow_csv.open_csv(self._path, parse_options=parsing) as reader:

@@ -75,7 +75,7 @@ def thread_map[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 def process_map[T, R](work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` on forked processes, for libraries that hold the GIL. The workers inherit `work` and its data."""
     processes = min(thread_count(), len(items))
-    if processes <= 1:
+    if processes <= 1 or multiprocessing.current_process().daemon:  # a pool's worker may not fork
         yield from map(work, items)
         return
     fork = multiprocessing.get_context("fork")

@@ -68,6 +68,8 @@ def read_cell_counts(source: TableSource, real: Screen, pert_col: str, counts_co
     require_unique(names, table.name, "perturbations")
     if not np.all(np.isfinite(counts) & (counts >= 1) & (counts == np.rint(counts))):
         raise InputError(f"{table.name}: column {counts_col!r} must hold whole numbers from 1 up. Correct it.")
+    if names and "total" in names[-1].casefold() and 2 * counts[-1] == counts.sum():
+        raise InputError(f"{table.name}: its last row, {names[-1]!r}, is the sum of the others. Remove it.")
     n_cells = {name: int(count) for name, count in zip(names, counts, strict=True) if name not in real.controls}
     if not n_cells:
         raise InputError(f"{table.name}: it lists no perturbation. Add a row for each.")

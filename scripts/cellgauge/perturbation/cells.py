@@ -60,7 +60,7 @@ class Sample:
 
     @property
     def groups(self) -> np.ndarray:
-        return next(iter(self.forms.values())).groups
+        return (self.forms.get("values") or self.forms["counts"]).groups
 
     @property
     def discrete(self) -> bool:
@@ -116,7 +116,8 @@ def _load(
     place = {name: i for i, name in enumerate(perturbations)}
     groups = np.array([place.get(name, -1) for name in found.perturbations] + [len(place)], np.int32)[found.codes]
     rows, groups = found.rows[groups >= 0], groups[groups >= 0]
-    require_room(screen.where(settings.context), len(perturbations), len(columns), settings.needs)
+    n_values = screen.matrix.stored_values * len(rows) // screen.file.n_cells
+    require_room(screen.where(settings.context), len(perturbations), len(columns), settings.needs, n_values=n_values)
     blocks, scale = judged_blocks(screen, settings.clip_negative)
     blocks, totals = blocks.take(rows).take_columns(columns), scale.totals[rows]
 

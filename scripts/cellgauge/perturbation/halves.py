@@ -8,13 +8,10 @@ import numpy as np
 from cellgauge.inputs.labels import Labels
 from cellgauge.perturbation.cells import Sample
 from cellgauge.perturbation.checks import require_halves
-from cellgauge.perturbation.footprint import summary_bytes
+from cellgauge.perturbation.footprint import BYTES_PER_PASS, summary_bytes
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summarise import group_sizes, summarise_parts
 from cellgauge.perturbation.summary import Summary
-
-#: Splits share one read and one sort while their summaries fit in this.
-BYTES_PER_PASS = 2**30
 
 
 def summarise_halves(

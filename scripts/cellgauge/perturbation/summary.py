@@ -12,6 +12,7 @@ from cellgauge.outputs.atomic import PathLike
 
 SIGNIFICANCE = 0.05
 _TESTS = ("de", "count_de")
+_TABLE_ONLY = ("de.p_value", "de.statistic", "de.means", "count_de.statistic", "count_de.means")
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Summary:
         save_archive(path, fields)
 
     @staticmethod
-    def load(path: PathLike, skip: tuple[str, ...] = ("de.p_value", "de.statistic", "de.means")) -> "Summary":
+    def load(path: PathLike, skip: tuple[str, ...] = _TABLE_ONLY) -> "Summary":
         """By default, without the arrays that only the DE table needs."""
         fields = load_archive(path, skip)
         for test in _TESTS:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cellgauge.embedding.neighbourhoods import summary_bytes as distance_pass_bytes
 from cellgauge.kernels.spool import MEMORY_BYTES as SPOOL_BYTES
-from cellgauge.perturbation.footprint import summary_bytes
+from cellgauge.perturbation.footprint import BYTES_PER_PASS, rearranged_bytes, summary_bytes
 
 MOST_THREADS = 16
 MB = 2**20
@@ -113,20 +113,19 @@ def pca_reference(stored_values: int) -> Cost:
 
 
 def summarise(size: ScreenSize, needs: Collection[str], n_summaries: int = 1) -> Cost:
-    values, dense = size.values * size.bytes_per_value, size.cells * size.genes
-    kept = [size.file_values * size.bytes_per_value * size.unpacked, values * ("energy" in needs)]
-    kept.append(max(values * ("de" in needs), 12 * size.values * ("count_de" in needs)))
-    tiles = 4 * min(size.genes * (min(size.controls, 4096) + 2048), 6 * 2**24) * ("energy" in needs)
-    summaries = min(
-        n_summaries * summary_bytes(size.perturbations, size.genes, needs),
-        2**30 + 2 * summary_bytes(size.perturbations, size.genes, needs),
-    )
-    block = 50 * min(size.file_values, max(2**21, size.file_values // 512), 2**24)
-    n_bytes = COMPILED + sum(min(own, SPOOL_BYTES) for own in kept) + tiles + summaries + block + 200 * size.cells
-    seconds = (size.file_values + 4 * size.values * n_summaries) / 1e7 + 2 * dense * size.controls / FLOPS * (
-        "energy" in needs
-    )
-    return Cost(seconds, n_bytes, block + 4 * min(size.genes * 1024, 2**24) * ("energy" in needs), seconds_per_thread=3)
+    energy, one = "energy" in needs, summary_bytes(size.perturbations, size.genes, needs)
+    summaries = min(n_summaries * one, max(BYTES_PER_PASS, 2 * one))
+    block = 40 * min(size.file_values, max(2**21, size.file_values // 512), 2**24)
+    tile = 4 * min(size.genes * 1024, 2**24) * energy
+    n_bytes = COMPILED + _unpacked(size) + rearranged_bytes(size.values, needs, size.bytes_per_value) + summaries
+    n_bytes += block + tile * (1 + min(4, size.controls / 1024)) + 200 * size.cells
+    seconds = (size.file_values + 4 * size.values * n_summaries) / 1e7
+    seconds += 2 * size.cells * size.genes * size.controls / FLOPS * energy
+    return Cost(seconds, n_bytes, block + tile, seconds_per_thread=3)
+
+
+def _unpacked(size: ScreenSize) -> int:
+    return min(size.file_values * size.bytes_per_value * size.unpacked, SPOOL_BYTES)
 
 
 def compare(size: ScreenSize, needs: Collection[str]) -> Cost:
@@ -140,5 +139,4 @@ def de_table(size: ScreenSize) -> Cost:
 
 
 def prep(size: ScreenSize) -> Cost:
-    kept = min(size.file_values * size.bytes_per_value * size.unpacked, SPOOL_BYTES)
-    return Cost(size.file_values / 2e6, COMPILED + 200 * MB + kept, 100 * MB, seconds_per_thread=60)
+    return Cost(size.file_values / 2e6, COMPILED + 200 * MB + _unpacked(size), 100 * MB, seconds_per_thread=60)
