@@ -31,7 +31,7 @@ def install(peer):
     if not program(peer, "python").exists():
         subprocess.run([uv, "venv", "-q", "--python", sys.executable, FOLDER / peer], check=True)
     target = ["--python", program(peer, "python")]
-    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", *target, *PACKAGES[peer]], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--no-config", *target, *PACKAGES[peer]], check=True)
 
 
 if __name__ == "__main__":

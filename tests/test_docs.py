@@ -1,0 +1,65 @@
+"""The docs' examples run, and their lists match the code."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from support import ROOT, atlas, predicted, real, run, saved
+
+from cellgauge import registry
+from cellgauge.cli.main import main
+from cellgauge.inputs.limits import LIMITS
+from cellgauge.plan.config import resolve, schema
+
+PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["docs/switching.md", "docs/python.md"])
+def test_examples_run(page):
+    saved(atlas(), "embeddings/scgpt/colon.h5ad"), saved(real(), "real.h5ad"), saved(predicted(), "pred.h5ad")
+    Path("genes.csv").write_text("\n".join(real().var_names))
+    for line in "".join(blocks(page, "bash")).splitlines():
+        assert line.startswith("cellgauge ") and main(shlex.split(line)[1:]) == 0
+    assert blocks(page, "python")
+    run(sys.executable, "-c", "\n".join(blocks(page, "python")))
+
+
+def test_the_config_page_has_every_key_and_a_valid_example():
+    def keys(rules):
+        for key, own in rules.get("properties", {}).items():
+            yield from (key, *keys(own))
+        if isinstance(rules.get("additionalProperties"), dict):
+            yield from keys(rules["additionalProperties"])
+
+    text = (ROOT / "config/README.md").read_text()
+    assert [key for key in keys(schema()) if not re.search(rf"`{key}[`:]|## {key}", text)] == []
+    assert set(re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)) <= set(keys(schema()))
+    for page in ("config/README.md", "README.md"):
+        assert resolve(yaml.safe_load(blocks(page, "yaml")[0]))["results"] == "results"
+
+
+def test_the_metrics_page_is_the_registry():
+    rows = dict(re.findall(r"^\| `([\w@]+)` \|(.*)", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE))
+    known = {name: metric for job in registry.JOBS for name, metric in registry.metrics(job).items()}
+    assert rows.keys() == known.keys()
+    assert [name for name, metric in known.items() if metric.description not in rows[name]] == []
+
+
+def test_the_limits_are_stated():
+    stated = re.findall(r"\| ([\d,]+) \|$", (ROOT / "docs/inputs.md").read_text(), re.MULTILINE)
+    assert sorted(stated) == sorted(f"{most:,}" for most, _ in LIMITS.values())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in file.read_text().lower(), anchor
