@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from cellgauge.kernels import array_neighbours, neighbours
 from cellgauge.kernels.threads import use_threads
-from support import assert_near
+from support import assert_near, run
 
 KINDS = {
     "plain": lambda x, rng: x,
@@ -59,6 +61,18 @@ def test_sums_do_not_depend_on_threads_to_the_last_bit():
     with use_threads(4):
         threaded = neighbours.search(x, 15, labels, tile=128)
     np.testing.assert_array_equal(threaded.label_sums, neighbours.search(x, 15, labels, tile=128).label_sums)
+
+
+def test_the_run_that_compiles_gives_the_same_bits_as_one_that_loads(tmp_path):
+    program = (
+        "import numpy as np; from cellgauge.kernels.neighbours import search, settle\n"
+        "x = np.random.default_rng(0).normal(size=(1200, 37)).astype('f4'); found = search(x, 9, np.arange(1200) % 3)\n"
+        "print(hash(found.label_sums.tobytes() + settle(x, found, 9)[1].tobytes()))"
+    )
+    first, second = (
+        run(sys.executable, "-c", program, NUMBA_CACHE_DIR=str(tmp_path), PYTHONHASHSEED="0") for _ in range(2)
+    )
+    assert first == second
 
 
 def test_ordinary_data_needs_no_second_search():

@@ -23,7 +23,7 @@ def write_demo(paths: Mapping[str, str]) -> None:
 
 
 def _pbmc() -> AnnData:
-    """700 cells of 10x Genomics' 68k PBMCs, with the labels of Zheng et al. 2017."""
+    """The 700 of 10x Genomics' PBMCs that scanpy ships, with their labels."""
     cells = sc.datasets.pbmc68k_reduced()
     pca = np.asarray(cells.obsm["X_pca"], np.float32)
     noise = np.random.default_rng(0).standard_normal(pca.shape, np.float32)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cellgauge.kernels.jit import jit_reordered
+from cellgauge.kernels.jit import inlined, jit_reordered
 
 # Up to here, nine terms of the series for log1p are exact to 1e-13 of the value.
 _SERIES_LIMIT = 0.04
 
 
-@jit_reordered
+@inlined
 def _series(z: float) -> float:
     return z * (
         1 - z * (1 / 2 - z * (1 / 3 - z * (1 / 4 - z * (1 / 5 - z * (1 / 6 - z * (1 / 7 - z * (1 / 8 - z / 9)))))))

@@ -19,8 +19,8 @@ with without_optional("matplotlib"):
 
 ITERATIONS = 2
 DRAWS_AT_ONCE = 4096
-# Below this many edges, starting processes takes longer than the work.
-EDGES_WORTH_A_FORK = 5000
+# Below this many edges in all runs, starting processes takes longer than the work.
+EDGES_WORTH_A_FORK = 400_000
 
 #: (resolution, seed) pairs in, one membership for each out
 type Partitioner = Callable[[Sequence[tuple[float, int]]], list[np.ndarray]]
@@ -58,8 +58,12 @@ def partitioner(weights: sparse.csr_array, flavor: str = "igraph") -> Partitione
 
         return lambda runs: leiden(weights, runs)
     partition = _with_leidenalg(weights) if flavor == "leidenalg" else _with_igraph(weights)
-    mapper = process_map if weights.nnz > EDGES_WORTH_A_FORK else map
-    return lambda runs: list(progress(mapper(partition, runs), "Leiden", len(runs)))
+
+    def run_all(runs: Sequence[tuple[float, int]]) -> list[np.ndarray]:
+        mapper = process_map if weights.nnz * len(runs) > EDGES_WORTH_A_FORK else map
+        return list(progress(mapper(partition, runs), "Leiden", len(runs)))
+
+    return run_all
 
 
 def _graph(edges: sparse.coo_array, directed: bool) -> igraph.Graph:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cellgauge.kernels.jit import jit, jit_reordered
+from cellgauge.kernels.jit import inlined, jit, jit_reordered
 
 # Below this share of the two squared norms, a dot product has cancelled too many digits for a distance sum.
 CLOSE = np.float32(1e-3)
 
 
-@jit_reordered
+@inlined
 def _squared_distance(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for t in range(a.size):
@@ -34,7 +34,7 @@ def _replace_worst(keys: np.ndarray, rows: np.ndarray, key: float, row: int) -> 
     keys[at], rows[at] = key, row
 
 
-@jit_reordered
+@inlined
 def _mark(
     line: np.ndarray, norm: float, norms: np.ndarray, bound: float, bounds: np.ndarray, marks: np.ndarray
 ) -> None:
@@ -46,7 +46,7 @@ def _mark(
         marks[j] = (squared < bound) | (squared < bounds[j]) | (squared < CLOSE * both)
 
 
-@jit_reordered
+@inlined
 def _add_roots(squared: np.ndarray, column_sums: np.ndarray) -> float:
     total = np.float32(0)
     for j in range(squared.size):
@@ -56,7 +56,7 @@ def _add_roots(squared: np.ndarray, column_sums: np.ndarray) -> float:
     return float(total)
 
 
-@jit
+@jit_reordered
 def absorb_tile(
     products: np.ndarray,
     top: int,
@@ -124,7 +124,7 @@ def _insert(squared: np.ndarray, rows: np.ndarray, value: float, row: int) -> No
         squared[at], rows[at] = value, row
 
 
-@jit
+@jit_reordered
 def nearest_among(x: np.ndarray, queries: np.ndarray, candidates: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each query's k nearest other cells among its own row of candidates, from float64 differences."""
     rows = np.zeros((queries.size, k), np.int32)
@@ -135,7 +135,7 @@ def nearest_among(x: np.ndarray, queries: np.ndarray, candidates: np.ndarray, k:
     return rows, squared
 
 
-@jit
+@jit_reordered
 def nearest_in_pool(x: np.ndarray, queries: np.ndarray, pool: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each query's k nearest other cells among all of `pool`, from float64 differences."""
     rows = np.zeros((queries.size, k), np.int32)

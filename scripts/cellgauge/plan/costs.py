@@ -15,7 +15,7 @@ from cellgauge.perturbation.footprint import BYTES_PER_PASS, rearranged_bytes, s
 MOST_THREADS = 16
 MB = 2**20
 #: Python with NumPy and h5py; with numba, while it compiles; with scanpy or JAX; with CUDA's libraries.
-PLAIN, COMPILED, HEAVY, CUDA = 150 * MB, 430 * MB, 900 * MB, 4000 * MB
+PLAIN, COMPILED, HEAVY, CUDA = 150 * MB, 330 * MB, 900 * MB, 4000 * MB
 FLOPS = 5e9
 
 
@@ -75,9 +75,7 @@ def neighbours(size: EmbeddingSize, k: int) -> Cost:
 
 def leiden_scan(size: EmbeddingSize, k: int, seeds: int) -> Cost:
     graph = 220 * size.cells * k
-    return Cost(
-        size.cells * seeds * k / 7500, 2 * PLAIN + size.cells * (800 + 150 * seeds) + graph, 20 * MB + graph / 2
-    )
+    return Cost(size.cells * seeds * k / 7500, PLAIN + size.cells * (800 + 150 * seeds) + graph, 20 * MB + graph / 2)
 
 
 def kmeans(size: EmbeddingSize) -> Cost:
@@ -88,14 +86,14 @@ def kmeans(size: EmbeddingSize) -> Cost:
 
 def bio_metrics(size: EmbeddingSize, seeds: int) -> Cost:
     return Cost(
-        size.cells * seeds / 2000, COMPILED + size.n_bytes + size.cells * (2000 + 60 * seeds), seconds_per_thread=20
+        size.cells * seeds / 2000, 1.9 * PLAIN + size.n_bytes + size.cells * (1200 + 60 * seeds), seconds_per_thread=20
     )
 
 
 def batch_metrics(size: EmbeddingSize) -> Cost:
     label = size.largest_label * (7000 + 12 * size.dims)
     seconds = size.cells / 500 + size.cells * size.largest_label * (size.dims + 200) / FLOPS
-    return Cost(seconds, COMPILED + size.n_bytes + 4000 * size.cells + label, 20 * MB + 2000 * size.largest_label, 40)
+    return Cost(seconds, COMPILED + size.n_bytes + 4000 * size.cells + label, 20 * MB + 2000 * size.largest_label, 25)
 
 
 def further_metrics(size: EmbeddingSize) -> Cost:
@@ -135,7 +133,7 @@ def compare(size: ScreenSize, needs: Collection[str]) -> Cost:
 
 def de_table(size: ScreenSize) -> Cost:
     entries = size.perturbations * size.genes
-    return Cost(entries / 2e5, 1.5 * PLAIN + 64 * entries, seconds_per_thread=math.inf)
+    return Cost(entries / 2e5, PLAIN + 64 * entries, seconds_per_thread=math.inf)
 
 
 def prep(size: ScreenSize) -> Cost:

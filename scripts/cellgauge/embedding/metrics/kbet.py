@@ -6,7 +6,8 @@ import numpy as np
 
 from cellgauge.embedding.neighbourhoods import neighbours_of
 from cellgauge.embedding.view import Embedding, Score
-from cellgauge.kernels.threads import serial_blas, thread_map
+from cellgauge.kernels.threads import process_map, serial_blas
+from cellgauge.progress import progress
 from cellgauge.registry import register
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 GRAPH_NEIGHBOURS = 50
 EIGENVECTORS = 100
 ALPHA = 0.05
+CELLS_WORTH_A_FORK = 2000
 
 
 class _Trial(NamedTuple):
@@ -67,12 +69,15 @@ def _acceptance_rates(trials: list[_Trial]) -> dict[str, float]:
     from cellgauge.kernels.diffusion import diffusion_space
     from cellgauge.kernels.graph import directed_graph
 
-    def space_of(trial: _Trial) -> np.ndarray:
+    def space_of(position: int) -> np.ndarray:
+        trial = trials[position]
         return diffusion_space(trial.weights, trial.components, trial.n_vectors).astype(np.float32)
 
     trials = sorted(trials, key=lambda trial: -len(trial.batches))
     with serial_blas():
-        spaces = thread_map(space_of, trials)
+        # ARPACK holds the GIL. Workers inherit the trials, and are sent only a position.
+        mapper = process_map if sum(len(trial.batches) for trial in trials) > CELLS_WORTH_A_FORK else map
+        spaces = list(progress(mapper(space_of, range(len(trials))), "diffusion spaces", len(trials)))
     rates = {}
     for trial, space in zip(trials, spaces, strict=True):
         batches = np.unique(trial.batches, return_inverse=True)[1]
