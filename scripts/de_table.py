@@ -6,5 +6,7 @@ from cellgauge.perturbation.summary import Summary
 
 with job(snakemake.log[0], snakemake.threads):
     write_de_table(
-        snakemake.output[0], Summary.load(snakemake.input[0], skip=()), "count_de" if snakemake.wildcards.test else "de"
+        snakemake.output[0],
+        Summary.load(snakemake.input.summary, skip=()),
+        "count_de" if snakemake.wildcards.test else "de",
     )

@@ -6,4 +6,4 @@ from cellgauge.perturbation.settings import ScreenSettings
 
 with job(snakemake.log[0], snakemake.threads):
     settings, screens = ScreenSettings.with_screens(snakemake.params.settings)
-    prep(screens["prediction"], snakemake.input.genes, snakemake.output[0], settings, Packaging())
+    prep(screens["prediction"], str(settings.genes), snakemake.output[0], settings, Packaging())

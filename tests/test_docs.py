@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, atlas, predicted, real, run, saved
 
 from cellgauge import registry
 from cellgauge.cli.main import main
 from cellgauge.inputs.limits import LIMITS
 from cellgauge.plan.config import resolve, schema
+from support import ROOT, atlas, predicted, real, run, saved
 
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

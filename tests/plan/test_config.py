@@ -78,13 +78,15 @@ def test_the_device_is_chosen_by_run_job_kind_or_data_set():
         }
     )
     assert [plan.embedding.options("m", name)["device"] for name in ("colon", "lung")] == ["gpu", "cpu"]
-    assert plan.perturbation.device("s") == "cpu"
-    assert Plan({"device": "gpu", "perturbation": SCREENS | {"profile": "pds"}}).perturbation.device("s") == "cpu"
+    assert plan.perturbation.datasets["s"].device == "cpu"
+    assert (
+        Plan({"device": "gpu", "perturbation": SCREENS | {"profile": "pds"}}).perturbation.datasets["s"].device == "cpu"
+    )
 
 
 def test_resources_follow_the_stored_values_not_the_bytes_and_grow():
     saved(real(), "real.h5ad", compression="gzip")
-    assert Plan({"perturbation": SCREENS}).perturbation.size("s", "", {"path": "real.h5ad"}).values == real().X.nnz
+    assert Plan({"perturbation": SCREENS}).perturbation.datasets["s"].size({"path": "real.h5ad"}).values == real().X.nnz
     small, large = (costs.neighbours(costs.EmbeddingSize(n, 512, 20, n // 4, 2048 * n), 90) for n in (2000, 500_000))
     assert (small.threads, large.threads) == (1, 16)
     assert large.mem_mb(1) > 2048 * 500_000 * 2 / 2**20 > small.mem_mb(1) and large.minutes(16) > small.minutes(1)

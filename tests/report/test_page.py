@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from cellgauge import registry
+from cellgauge.report.leaderboards import write_leaderboards
 from cellgauge.report.page import write_report
 from synthetic_run import synthetic_run
 
@@ -40,6 +42,17 @@ def test_the_page_in_a_browser_without_a_network(tmp_path):
         assert page.locator(".part:visible > .scroll").first.locator("tbody tr").count() == 3
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert complaints == [] and [own for own in requests if not own.startswith("data:")] == [address]
+
+
+def test_a_run_in_which_nothing_finished(tmp_path):
+    settings = synthetic_run(tmp_path, 2, 2)
+    settings["unfinished"] = [
+        path for job in registry.JOBS for entry in settings[job] for path in entry["tables"].values()
+    ]
+    write_leaderboards(settings, {job: f"{job}.csv" for job in registry.JOBS})
+    write_report(settings, "report.html", "figures")
+    assert [Path(f"{job}.csv").read_text().count("did not finish") for job in registry.JOBS] == [2, 3]
+    assert Path("report.html").read_text().count("These did not finish") == 2
 
 
 def test_figures_are_saved_for_a_paper_and_old_ones_go(tmp_path):

@@ -36,7 +36,10 @@ def fresh(work):
 def time_ours(workload, files, work, interface, **environment):
     run = fresh(work)
     command = workload.ours(files, run).get(interface)
-    return command and measure(command, run, **environment)
+    measured = command and measure(command, run, **environment)
+    if interface == "Snakemake":
+        memory.record(workload, measured.output, run)
+    return measured
 
 
 def compare(workloads, work, with_peers, interfaces):
@@ -80,8 +83,14 @@ def cold_start(work):
         )
 
 
+def memory_table(work):
+    for workload in (own for workloads in memory.SIZES.values() for own in workloads if own not in memory.SEEN):
+        time_ours(workload, workload.files.make(work), work, "Snakemake")
+    memory.report()
+
+
 def main():
-    extras = {"de": differential_expression, "cold": cold_start, "stages": stages.report, "memory": memory.report}
+    extras = {"de": differential_expression, "cold": cold_start, "stages": stages.report, "memory": memory_table}
     single = {name: workload for suite in SUITES.values() for name, workload in suite.items()}
     parser = argparse.ArgumentParser(description="Time cellgauge beside its peers.")
     parser.add_argument("parts", nargs="*", default=["main", "de", "cold"], help=", ".join([*SUITES, *extras, *single]))
@@ -89,6 +98,7 @@ def main():
         "--work", type=Path, default=Path(__file__).parents[2] / "results/speed", help="keeps the inputs"
     )
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--through", nargs="+", choices=INTERFACES, default=INTERFACES)
     args = parser.parse_args()
     work = args.work.absolute()
     work.mkdir(parents=True, exist_ok=True)
@@ -111,7 +121,7 @@ def main():
         workloads = [
             own for own in chosen[part] if "CELLGAUGE_TEST_DATA" in os.environ or not isinstance(own.files, RealFiles)
         ]
-        compare(workloads, work, not args.no_peers, INTERFACES)
+        compare(workloads, work, not args.no_peers, args.through)
 
 
 if __name__ == "__main__":

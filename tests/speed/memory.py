@@ -2,24 +2,22 @@
 
 import csv
 import re
-import shutil
 from pathlib import Path
 
 from speed.inputs import Atlases, Screens
-from speed.measure import measure, print_header, print_row
-from speed.workloads import Embeddings, Predictions, snakemake
+from speed.measure import print_header, print_row
+from speed.workloads import SUITES, Embeddings, Predictions
 
 SIZES = {
     "small": [
         Embeddings("", Atlases((2000,), 50)),
         Predictions("", Screens(20, 30, 100, 300), ceiling=True, scored=True),
     ],
-    "medium": [Embeddings("", Atlases((20_000,), 512)), Predictions("", ceiling=True, scored=True)],
-    "large": [
-        Embeddings("", Atlases((200_000,), 50, 40)),
-        Predictions("", Screens(300, 540, 17_000, 18_000), "vcc", ceiling=True, scored=True),
-    ],
+    "medium": [SUITES["main"]["atlas"], Predictions("", ceiling=True, scored=True)],
+    "large": [SUITES["scale"]["tall"], SUITES["scale"]["billion"]],
 }
+#: What each workload's run through Snakemake showed, so that none is run twice.
+SEEN = {}
 JOB = re.compile(
     r"^(?:local)?rule (\w+):\n(?:.+\n)*? +log: (.+)\n(?:.+\n)*? +resources: .*\bmem_mb=(\d+)", re.MULTILINE
 )
@@ -36,17 +34,15 @@ def peaks(output, run):
         yield rule, int(asked), reached
 
 
-def report(work):
+def record(workload, output, run):
+    SEEN[workload] = sorted(peaks(output, run), key=lambda own: own[2])
+
+
+def report():
     found = {}
     for size, workloads in SIZES.items():
-        for workload in workloads:
-            shutil.rmtree(run := work / "run", ignore_errors=True)
-            run.mkdir()
-            config = workload.config(workload.files.make(work))
-            for rule, asked, reached in sorted(
-                peaks(measure(snakemake(config, run, *config), run).output, run), key=lambda own: own[2]
-            ):
-                found.setdefault(rule, {})[size] = f"{asked:,} / {reached:,.0f} ({asked / reached:.1f}×)"
+        for rule, asked, reached in (job for workload in workloads for job in SEEN[workload]):
+            found.setdefault(rule, {})[size] = f"{asked:,} / {reached:,.0f} ({asked / reached:.1f}×)"
     print_header("rule", *SIZES)
     for rule in sorted(found.keys() - LOCAL_RULES):
         print_row(f"`{rule}`", *(found[rule].get(size, "") for size in SIZES))

@@ -63,6 +63,8 @@ def report_what_finished():
 
     # A table that was due to be remade is out of date, even if it is still there.
     unfinished = {str(path) for job in workflow.dag.needrun_jobs() for path in job.output}
+    if unfinished.isdisjoint(plan.leaderboards().values()):  # they were not asked for
+        return
     settings = plan.report_settings("report") | {"unfinished": unfinished}
     write_leaderboards(settings, plan.leaderboards())
     write_report(settings, f"{RESULTS}/report.html", f"{RESULTS}/figures")

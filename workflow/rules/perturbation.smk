@@ -224,18 +224,18 @@ rule compare:
 
 rule compare_baseline_on_subset:
     input:
-        unpack(by_wildcards(screens.inputs, "compare_subset")),
+        unpack(by_wildcards(screens.inputs, "compare_baseline_on_subset")),
     output:
         **result_paths(f"{MODEL}baseline/{{prefix}}"),
     log:
         f"{LOGS}/compare_baseline_on_subset/{{dataset}}/{{model}}/{{prefix}}job.log",
     conda:
         "../../envs/cpu.yaml"
-    threads: threads_for(partial(screens.cost, "compare"))
+    threads: threads_for(partial(screens.cost, "compare_baseline_on_subset"))
     resources:
-        **resources_for(partial(screens.cost, "compare")),
+        **resources_for(partial(screens.cost, "compare_baseline_on_subset")),
     params:
-        settings=by_wildcards(screens.settings, "compare_subset"),
+        settings=by_wildcards(screens.settings, "compare_baseline_on_subset"),
     script:
         "../../scripts/compare.py"
 
@@ -262,7 +262,7 @@ rule ceiling:
 
 rule real_de_table:
     input:
-        lambda wildcards: screens.summary_path(wildcards.dataset, wildcards.prefix, "real"),
+        unpack(by_wildcards(screens.inputs, "de_table")),
     output:
         f"{DATASET}{{prefix}}{{test}}real_de.parquet",
     log:
@@ -275,14 +275,12 @@ rule real_de_table:
     resources:
         **resources_for(partial(screens.cost, "de_table")),
     params:
-        settings={"code": code_hash("de_table")},
+        settings=by_wildcards(screens.settings, "de_table"),
     script:
         "../../scripts/de_table.py"
 
 
 use rule real_de_table as pred_de_table with:
-    input:
-        lambda wildcards: screens.summary_path(wildcards.dataset, wildcards.prefix, "pred", wildcards.model),
     output:
         f"{MODEL}{{prefix}}{{test}}pred_de.parquet",
     log:

@@ -76,6 +76,10 @@ class EmbeddingPlan:
     def path(self, method: str, dataset: str) -> str:
         return self.entries(method)[dataset].path
 
+    def input_files(self) -> list[str]:
+        named = [self.path(*pair) for pair in self.pairs() if self.methods[pair[0]] in self._section["methods"]]
+        return named + [file["path"] for file in self._expression.values()]
+
     def options(self, method: str, dataset: str) -> Config:
         overrides = self._section["datasets"].get(self.entries(method)[dataset].dataset, {})
         return pick(self._config, "device", "as_published", "plugins") | self._section | overrides

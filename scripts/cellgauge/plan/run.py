@@ -10,7 +10,7 @@ from cellgauge.perturbation.results import result_paths
 from cellgauge.perturbation.settings import BASELINE
 from cellgauge.plan.bundle import code_hash
 from cellgauge.plan.config import Config, resolve
-from cellgauge.plan.embedding import REFERENCE, EmbeddingPlan
+from cellgauge.plan.embedding import EmbeddingPlan
 from cellgauge.plan.perturbation import PerturbationPlan
 
 
@@ -78,45 +78,25 @@ class Plan:
     def _perturbation_entries(plan: PerturbationPlan) -> list[Config]:
         entries = []
 
-        def add(dataset: str, prefix: str, model: str | None, kind: str, tables: dict[str, str]) -> None:
-            names = {"dataset": plan.datasets[dataset], "context": plan.contexts(dataset)[prefix] or ""}
-            entries.append(
-                names | {"model": plan.models(dataset).get(model or "", model), "kind": kind, "tables": tables}
-            )
+        def add(safe: str, prefix: str, model: str, kind: str, tables: dict[str, str]) -> None:
+            dataset = plan.datasets[safe]
+            names = {"dataset": dataset.name, "context": dataset.contexts[prefix] or ""}
+            entries.append(names | {"model": dataset.models.get(model, model), "kind": kind, "tables": tables})
 
-        for dataset in plan.datasets:
-            options = plan.options(dataset)
-            for prefix in plan.contexts(dataset) if options["ceiling"] else ():
-                add(dataset, prefix, None, "ceiling", result_paths(plan.folder(dataset) + prefix, ceiling=True))
-            for model in plan.scored_models(dataset):
-                for prefix in plan.contexts(dataset, model):
-                    start = plan.folder(dataset, model) + prefix
-                    add(dataset, prefix, model, "model", result_paths(start))
-                    if model != BASELINE and options["baseline"] and options["subset"]:
-                        add(
-                            dataset,
-                            prefix,
-                            model,
-                            "subset_baseline",
-                            result_paths(plan.baseline_folder(dataset, model) + prefix),
-                        )
-                    if model != BASELINE and "vcc2026_" in plan.scores(dataset):
-                        add(dataset, prefix, model, "challenge_score", {"score": f"{start}vcc2026_score.csv"})
+        for safe, dataset in plan.datasets.items():
+            for prefix in dataset.contexts if dataset.options["ceiling"] else ():
+                add(safe, prefix, "", "ceiling", result_paths(plan.folder(safe) + prefix, ceiling=True))
+            for model in dataset.scored_models:
+                for prefix in dataset.prefixes(model):
+                    start, baseline = plan.folder(safe, model) + prefix, plan.baseline_folder(safe, model) + prefix
+                    add(safe, prefix, model, "model", result_paths(start))
+                    if model != BASELINE and dataset.options["baseline"] and dataset.options["subset"]:
+                        add(safe, prefix, model, "subset_baseline", result_paths(baseline))
+                    if model != BASELINE and "vcc2026_" in dataset.scores:
+                        add(safe, prefix, model, "challenge_score", {"score": f"{start}vcc2026_score.csv"})
         return entries
 
     def input_files(self) -> list[str]:
         """Every file of the user's that the run reads."""
-        paths = list(self.config["plugins"])
-        if embedding := self.embedding:
-            for method, dataset in embedding.pairs():
-                generated = method == REFERENCE and REFERENCE not in self.config["embedding"]["methods"]
-                paths.append(embedding.expression(dataset)["path"] if generated else embedding.path(method, dataset))
-        if screens := self.perturbation:
-            for dataset in screens.datasets:
-                files = [screens.file(dataset, model) for model in (None, *screens.models(dataset))] + [
-                    screens.train(dataset) or {}
-                ]
-                paths += [file[key] for file in files for key in ("path", "de") if key in file]
-                lists = (screens.options(dataset)[key] for key in ("genes", "submission_genes", "target_gene_map"))
-                paths += [path for path in lists if isinstance(path, str)]
-        return list(dict.fromkeys(paths))
+        paths = [path for job in self.jobs.values() for path in job.input_files()]
+        return list(dict.fromkeys([*self.config["plugins"], *paths]))

@@ -1,6 +1,7 @@
 """The tables of a run's jobs, and the jobs that did not finish."""
 
 import json
+import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +41,8 @@ class Finished:
         unfinished = set(settings.get("unfinished", ()))
         sorted_entries: dict[bool, list[Entry]] = defaultdict(list)
         for entry in settings[job]:
-            sorted_entries[unfinished.isdisjoint(entry["tables"].values())].append(entry)
+            paths = entry["tables"].values()
+            sorted_entries[unfinished.isdisjoint(paths) and all(map(os.path.exists, paths))].append(entry)
         return Finished(sorted_entries[True], sorted_entries[False])
 
     def frame(self, table: str, columns: list[str]) -> pd.DataFrame:
