@@ -88,7 +88,7 @@ def test_resources_follow_the_stored_values_not_the_bytes_and_grow():
     saved(real(), "real.h5ad", compression="gzip")
     assert Plan({"perturbation": SCREENS}).perturbation.datasets["s"].size({"path": "real.h5ad"}).values == real().X.nnz
     small, large = (costs.neighbours(costs.EmbeddingSize(n, 512, 20, n // 4, 2048 * n), 90) for n in (2000, 500_000))
-    assert (small.threads, large.threads) == (1, 16)
+    assert (small.threads(), small.threads(attempt=2), large.threads(), large.threads(attempt=2)) == (1, 2, 16, 16)
     assert large.mem_mb(1) > 2048 * 500_000 * 2 / 2**20 > small.mem_mb(1) and large.minutes(16) > small.minutes(1)
     assert (large.mem_mb(16, attempt=2), large.minutes(16, attempt=2)) == (2 * large.mem_mb(16), 2 * large.minutes(16))
 

@@ -109,7 +109,6 @@ class Command:
 
     def _flags(self, paths):
         if self.name == "baseline":
-            # cell-eval 0.8.2 passes pdex an argument that pdex 0.3 no longer has, so neither side writes the DE table.
             return ["baseline", "-a", paths[0], "--skip-de"]
         genes = paths[0].with_suffix(".genes.csv")
         genes.write_text("".join(f"G{gene:05d}\n" for gene in range(self.files.genes)))

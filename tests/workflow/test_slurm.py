@@ -116,5 +116,5 @@ def test_the_shipped_profile(tmp_path):
     # The colon's four rules went in together, twice; the tables were made without SLURM.
     (failed,) = (job for job in submitted if job["JobState"] == "FAILED")
     (retried,) = (job for job in submitted if job["Comment"] == failed["Comment"] and job is not failed)
-    assert megabytes(retried) == 2 * megabytes(failed)
+    assert megabytes(retried) >= 2 * megabytes(failed) and int(retried["NumCPUs"]) > int(failed["NumCPUs"])
     assert len(submitted) == 3 + 2 + 4  # then the lung's batch metrics, two DE tables and the comparison

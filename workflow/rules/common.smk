@@ -40,7 +40,7 @@ def by_wildcards(function, *args):
 
 
 def threads_for(cost):
-    return lambda wildcards: cost(**wildcards).threads
+    return lambda wildcards, attempt: cost(**wildcards).threads(attempt)
 
 
 def resources_for(cost, gpu=False):

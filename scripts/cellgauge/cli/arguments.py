@@ -150,7 +150,7 @@ def _run(parser: ArgumentParser) -> None:
     _switch(more, "--subset", "score the perturbations that both files have")
     _option(more, "--target-gene-map", "a table of `perturbation` and `gene`", metavar="FILE")
     _option(more, "--gene-col", "obs column of target genes, or var column of gene symbols")
-    _option(more, "--train", "training data, for the baseline and the calibrated metrics' centre", metavar="FILE")
+    _option(more, "--train", "training data, read as the real file is, for the baseline and the centre", metavar="FILE")
     _switch(more, "--no-score", "with vcc2026, skip the baseline, the replicate and the scaled score")
     _shared(more)
 

@@ -25,12 +25,13 @@ class Cost:
     seconds: float
     n_bytes: float
     bytes_per_thread: float = 0
-    #: The work that makes another thread worth having. Small jobs run side by side instead.
+    #: The work that makes another thread worth having. Small jobs run side by side instead. Infinite: one thread.
     seconds_per_thread: float = 10
 
-    @property
-    def threads(self) -> int:
-        return max(1, min(MOST_THREADS, int(self.seconds / self.seconds_per_thread)))
+    def threads(self, attempt: int = 1) -> int:
+        if math.isinf(self.seconds_per_thread):
+            return 1
+        return min(MOST_THREADS, max(1, int(self.seconds / self.seconds_per_thread)) * attempt)
 
     def mem_mb(self, threads: int, attempt: int = 1, gpu: bool = False) -> int:
         needed = 1.15 * (self.n_bytes + (threads - 1) * self.bytes_per_thread) + gpu * CUDA
