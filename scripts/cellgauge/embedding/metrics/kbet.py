@@ -59,6 +59,7 @@ def kbet(embedding: Embedding) -> Score:
         elif np.ptp(batches[kept]) > 0:
             weights = weights if len(kept) == len(cells) else weights[kept][:, kept]
             trials.append(_Trial(name, weights, components[kept], batches[kept], k0 + 1, n_vectors))
+    del graph  # the trials have their parts of it
     scores |= _acceptance_rates(trials)
     return Score(float(np.mean(list(scores.values()))), "as_published=true" if embedding.as_published else "", scores)
 
