@@ -37,7 +37,7 @@ def time_ours(workload, files, work, interface, **environment):
     run = fresh(work)
     command = workload.ours(files, run).get(interface)
     measured = command and measure(command, run, **environment)
-    if interface == "Snakemake":
+    if measured and interface == "Snakemake":
         memory.record(workload, measured.output, run)
     return measured
 
