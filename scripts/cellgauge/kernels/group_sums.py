@@ -11,6 +11,10 @@ from cellgauge.kernels.threads import thread_count, thread_map
 type Batch = list[tuple[slice, Block]]
 
 
+def group_sizes(groups: np.ndarray) -> np.ndarray:
+    return np.bincount(groups[groups >= 0])
+
+
 def in_lanes(
     batch: Batch, groupings: Sequence[np.ndarray], add: Callable[[int, slice, Block, np.ndarray], None]
 ) -> None:

@@ -11,6 +11,7 @@ from scipy import sparse
 from cellgauge.errors import InputError
 from cellgauge.kernels import gpu, rank_sums
 from cellgauge.kernels.blocks import Block
+from cellgauge.kernels.group_sums import group_sizes
 from cellgauge.kernels.rank_sums import Tests
 
 # The library's working copies on the card, per stored value, with room to spare.
@@ -46,7 +47,7 @@ def _as_float32(genes: Block) -> np.ndarray:
 
 
 def _wilcoxon(genes: Block, cells: sparse.csc_matrix, groups: np.ndarray) -> Tests:
-    sizes = np.bincount(groups[groups >= 0])
+    sizes = group_sizes(groups)
     control = len(sizes) - 1
     u, p = np.empty((2, control, cells.shape[1]))
     # The library refuses a group of one cell, so those few are the CPU kernel's.

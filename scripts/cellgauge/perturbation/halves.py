@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from cellgauge.inputs.labels import Labels
+from cellgauge.kernels.group_sums import group_sizes
 from cellgauge.perturbation.cells import Sample
 from cellgauge.perturbation.checks import require_halves
 from cellgauge.perturbation.footprint import BYTES_PER_PASS, summary_bytes
 from cellgauge.perturbation.settings import ScreenSettings
-from cellgauge.perturbation.summarise import group_sizes, summarise_parts
+from cellgauge.perturbation.summarise import summarise_parts
 from cellgauge.perturbation.summary import Summary
 
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from cellgauge.inputs.de_table import read_de_table
 from cellgauge.inputs.screen import Screen
+from cellgauge.kernels.group_sums import group_sizes
 from cellgauge.perturbation.cells import Sample, predicted_cells, real_cells, training_cells
 from cellgauge.perturbation.settings import ScreenSettings
-from cellgauge.perturbation.summarise import group_sizes, summarise
+from cellgauge.perturbation.summarise import summarise
 from cellgauge.perturbation.summary import DE, Summary
 
 #: What a prediction with one row per perturbation cannot give.

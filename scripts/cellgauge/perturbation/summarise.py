@@ -8,7 +8,7 @@ import numpy as np
 from cellgauge.kernels import gpu
 from cellgauge.kernels.blocks import Block
 from cellgauge.kernels.energy import GroupedCells, energy_distances
-from cellgauge.kernels.group_sums import GroupSums
+from cellgauge.kernels.group_sums import GroupSums, group_sizes
 from cellgauge.kernels.rearrange import Reorderer, Transposer
 from cellgauge.kernels.spool import Spool
 from cellgauge.kernels.threads import thread_map
@@ -52,10 +52,6 @@ def _summaries(
             found = _value_fields(cells, own, settings, sample.discrete)
         fields = [known | more for known, more in zip(fields, found, strict=True)]
     return [Summary(perturbations, sample.genes, notes=sample.notes, **own) for own in fields]
-
-
-def group_sizes(groups: np.ndarray) -> np.ndarray:
-    return np.bincount(groups[groups >= 0])
 
 
 def _value_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: ScreenSettings, discrete: bool) -> Fields:

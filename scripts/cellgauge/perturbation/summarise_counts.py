@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cellgauge.kernels.blocks import Block
-from cellgauge.kernels.group_sums import GroupSums, in_lanes
+from cellgauge.kernels.group_sums import GroupSums, group_sizes, in_lanes
 from cellgauge.kernels.jackknife import add_shifts
 from cellgauge.kernels.rearrange import Transposer
 from cellgauge.kernels.threads import thread_map
@@ -38,7 +38,7 @@ def count_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: Screen
         if tests_wanted:
             cpm.add(thread_map(per_million, batch))
 
-    sizes = [np.bincount(groups[groups >= 0]) for groups in groupings]
+    sizes = [group_sizes(groups) for groups in groupings]
     fields: list[dict[str, Any]] = [
         {"count_means": sums / n[:, None]} for sums, n in zip(counts.sums, sizes, strict=True)
     ]
