@@ -39,7 +39,7 @@ class ndarray(NDArrayOperatorsMixin):
         return _on_device(getattr(ufunc, method))(*inputs, **kwargs)
 
     def __getattr__(self, name):
-        if name not in ("sum", "min", "max", "reshape", "T"):
+        if name not in ("sum", "reshape", "astype", "T"):
             raise AttributeError(name)
         return ndarray(self.get().T) if name == "T" else _on_device(getattr(self.get(), name))
 
@@ -54,26 +54,24 @@ class ndarray(NDArrayOperatorsMixin):
 
 
 def asarray(values, dtype=None):
-    return ndarray(np.array(values, dtype) * (1 + float(os.environ.get("STAND_IN_ERROR", 0))))
+    values = np.array(values, dtype)
+    return ndarray(values * (1 + float(os.environ.get("STAND_IN_ERROR", 0))) if values.dtype.kind == "f" else values)
 
 
-for _name in (
-    "zeros",
-    "full",
-    "arange",
-    "stack",
-    "sqrt",
-    "maximum",
-    "argsort",
-    "take_along_axis",
-    "einsum",
-    "fill_diagonal",
-):
+def unique(values, return_inverse):
+    return tuple(map(ndarray, np.unique(values.get(), return_inverse=return_inverse)))
+
+
+def fuse(kernel_name):
+    return lambda function: function
+
+
+for _name in ("zeros", "arange", "add", "sqrt", "minimum", "maximum", "where", "argsort", "einsum", "fill_diagonal"):
     globals()[_name] = _on_device(getattr(np, _name))
 
 
 class _Device(nullcontext):
-    def __init__(self, number):
+    def __init__(self, number=0):
         super().__init__()
         self.pci_bus_id = f"stand-in-{os.environ.get('STAND_IN_BUS', os.getpid())}-{number}"
 

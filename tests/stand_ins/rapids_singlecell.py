@@ -21,7 +21,7 @@ def rank_genes_groups(adata, groupby, **options):
     if groups.value_counts().min() < 2:
         raise ValueError("groups with fewer than two samples")
     found = {"names": {}, "scores": {}, "pvals": {}}
-    for group in set(groups) - {options["reference"]}:
+    for group in set(groups.cat.categories) - {options["reference"]}:
         samples = x[groups == group].astype(float), x[groups == options["reference"]].astype(float)
         u, p = mannwhitneyu(*samples, method="asymptotic", use_continuity=options["use_continuity"])
         order = np.argsort(-u)
@@ -38,7 +38,8 @@ def leiden(adata, resolution, **options):
     graph = igraph.Graph.Weighted_Adjacency(options["adjacency"], mode="max")
     for own in resolution:
         clusters = graph.community_leiden("modularity", "weight", resolution=own).membership
-        clusters = range(adata.n_obs) if os.environ.get("STAND_IN_ERROR") else clusters
+        # The fault that users have reported: a cluster for each cell, at all but the lowest resolution.
+        clusters = range(adata.n_obs) if os.environ.get("STAND_IN_ERROR") and own > min(resolution) else clusters
         adata.obs[f"leiden_{own}" if len(resolution) > 1 else "leiden"] = pd.Categorical(map(str, clusters))
 
 

@@ -6,7 +6,7 @@ from cellgauge.embedding.neighbourhoods import Neighbourhoods, neighbours_of, su
 from cellgauge.inputs.embedding import EmbeddingFile
 from cellgauge.inputs.limits import require_memory
 from cellgauge.kernels import array_neighbours, gpu, neighbours
-from cellgauge.kernels.threads import spans
+from cellgauge.kernels.threads import spans, thread_map
 
 
 def summarise(file: EmbeddingFile, k: int, device: str = "cpu") -> Neighbourhoods:
@@ -46,6 +46,6 @@ def _confirm_on_cpu(x: np.ndarray, labels: np.ndarray, rows: np.ndarray, label_s
     gpu.confirm("neighbours", rows[sample, 1:], expected)
     from scipy.spatial.distance import cdist
 
-    distances = np.hstack([cdist(x[sample], x[span]) for span in spans(len(x), 8192)])
+    distances = np.hstack(thread_map(lambda span: cdist(x[sample], x[span]), spans(len(x), 2048)))
     sums = np.array([np.bincount(labels, line) for line in distances])
     gpu.confirm("distance sums", label_sums[sample], sums, rtol=1e-6, atol=1e-7 * sums.max())

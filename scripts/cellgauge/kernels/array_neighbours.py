@@ -1,60 +1,102 @@
-"""The distance pass against an array namespace: CuPy on a card, NumPy in the tests."""
+"""The distance pass against an array namespace: CuPy on a GPU, NumPy in the tests."""
 
-from itertools import pairwise
+from functools import reduce
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from cellgauge.kernels.gpu import to_host
-from cellgauge.kernels.neighbours import Candidates, candidate_count, horizon
+from cellgauge.kernels.gpu import fused, to_host
+from cellgauge.kernels.neighbours import Candidates, candidate_count, horizon, typical_cell
 from cellgauge.kernels.threads import spans
 from cellgauge.progress import progress
 
 TILE_VALUES = 2**27
-BUNDLE = 64
+#: Sorting takes several copies of a tile's nearest bundles, so a tile of a small file is kept narrow.
+MOST_QUERIES = 4096
+#: This many cells of one label are summed, and compared, in one step. So are this many bundles, and so on.
+BUNDLE = 8
 
 
 def search(xp: ModuleType, x: np.ndarray, k: int, labels: np.ndarray, tile_values: int = TILE_VALUES) -> Candidates:
-    """As `neighbours.search`, in float64: close pairs then need no repair, and no card can use reduced precision."""
-    n = len(x)
+    """As `neighbours.search`, in float64: close pairs then need no repair, and no GPU can use reduced precision."""
+    n, n_dims = x.shape
     width = candidate_count(n, k)
-    padded = -(-n // BUNDLE) * BUNDLE
-    order = np.argsort(labels, kind="stable").astype(np.int32)
-    label_bounds = np.concatenate([[0], np.cumsum(np.bincount(labels))]).tolist()
-    centre = x.mean(axis=0, dtype=np.float64)
-    cells, norms = xp.zeros((padded, x.shape[1])), xp.full(padded, np.inf)
-    for span in spans(n, max(1, tile_values // x.shape[1])):
-        cells[span] = xp.asarray(x[order[span]] - centre)
-        norms[span] = (cells[span] ** 2).sum(axis=1)
+    places, bundle_labels = _bundle_by_label(labels, width)
+    n_places = BUNDLE * len(bundle_labels)
+    cell_at = np.zeros(n_places, np.int32)
+    cell_at[places] = np.arange(n)
+    places, cell_at = xp.asarray(places), xp.asarray(cell_at)
+    in_label = (xp.asarray(bundle_labels)[:, None] == xp.arange(int(labels.max()) + 1)).astype(np.float64)
 
-    rows, worst = np.empty((n, width), np.int32), np.empty(n)
-    sums = np.empty((n, len(label_bounds) - 1))
-    tiles = spans(n, max(1, tile_values // padded))
+    # A cell is (x, |x|², 1) and a query (−2x, 1, |x|²), so that their product is the squared distance.
+    cells, norm, one = xp.zeros((n_places, -(-(n_dims + 2) // 8) * 8)), n_dims, n_dims + 1
+    cells[:, norm] = np.inf  # an empty place is near to nothing
+    centre = xp.asarray(typical_cell(x))
+    for span in spans(n, max(1, tile_values // 8 // n_dims)):
+        centred = xp.asarray(x[span]) - centre
+        cells[places[span], :n_dims] = centred
+        cells[places[span], norm] = (centred**2).sum(axis=1)
+    cells[:, one] = 1
+
+    def scan(own: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        queries = -2 * cells[own]
+        queries[:, norm], queries[:, one] = 1, cells[own, norm]
+        squared = cells @ queries.T
+        squared[own, xp.arange(len(own))] = np.inf
+        least, root_sums = fused(xp, _least_and_sum_of_roots)(*_members(squared))
+        nearest, nearest_squared = _smallest(xp, squared, least, width)
+        return to_host(cell_at[nearest[::-1].T]), to_host(nearest_squared[-1]), to_host(root_sums.T @ in_label)
+
+    rows, worst, sums = np.empty((n, width), np.int32), np.empty(n), np.empty((n, in_label.shape[1]))
+    n_queries = min(max(1, tile_values // n_places), MOST_QUERIES)
+    tiles = spans(n, 1 << n_queries.bit_length() - 1)  # the product is fastest at a power of two
     for span in progress(tiles, "distances", len(tiles)):
-        distances = (-2 * cells[span]) @ cells.T
-        distances += norms
-        distances += norms[span, None]
-        xp.sqrt(xp.maximum(distances, 0, out=distances), out=distances)
-        itself = xp.arange(span.stop - span.start), xp.arange(span.start, span.stop)
-        distances[itself] = 0
-        by_label = [distances[:, a:b].sum(axis=1) for a, b in pairwise(label_bounds)]
-        sums[order[span]] = to_host(xp.stack(by_label, axis=1))
-        distances[itself] = np.inf
-        columns = _smallest(xp, distances, width)
-        rows[order[span]] = order[to_host(columns)]
-        worst[order[span]] = to_host(xp.take_along_axis(distances, columns, axis=1).max(axis=1)) ** 2
-    cell_norms = to_host(norms[:n])[np.argsort(order)]
-    return Candidates(rows, horizon(worst, cell_norms, x.shape[1], float(np.finfo(np.float64).eps)), sums)
+        rows[span], worst[span], sums[span] = scan(places[span])
+    return Candidates(rows, horizon(worst, to_host(cells[places, norm]), n_dims, float(np.finfo(float).eps)), sums)
 
 
-def _smallest(xp: ModuleType, values: Any, count: int) -> Any:
-    """The columns of each row's `count` smallest values, largest first.
+def _bundle_by_label(labels: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's place, and each bundle's label. Of B bundles, bundle b has the places b, b + B, b + 2B and so on."""
+    sizes = np.bincount(labels)
+    bundles = -(-sizes // BUNDLE)
+    multiple = 1
+    while bundles.sum() > multiple * BUNDLE * width:
+        multiple *= BUNDLE
+    n_bundles = -(-int(bundles.sum()) // multiple) * multiple
+    empty_before = BUNDLE * (bundles.cumsum() - bundles) - (sizes.cumsum() - sizes)
+    slots = np.empty(len(labels), np.int64)
+    slots[np.argsort(labels, kind="stable")] = np.arange(len(labels)) + np.repeat(empty_before, sizes)
+    bundle_labels = np.full(n_bundles, -1)
+    bundle_labels[slots // BUNDLE] = labels
+    return slots % BUNDLE * n_bundles + slots // BUNDLE, bundle_labels
 
-    They lie in the `count` bundles with the smallest minima, which spares sorting whole rows.
+
+def _members(values: Any) -> list[Any]:
+    """The first row of every bundle, then the second, and so on. Each is one stretch of memory."""
+    return [values[span] for span in spans(len(values), len(values) // BUNDLE)]
+
+
+def _least(xp: ModuleType, *members: Any) -> Any:
+    return reduce(xp.minimum, members)
+
+
+def _least_and_sum_of_roots(xp: ModuleType, *members: Any) -> tuple[Any, Any]:
+    roots = [xp.where(squared < np.inf, xp.sqrt(xp.maximum(squared, 0.0)), 0.0) for squared in members]
+    return _least(xp, *members), reduce(xp.add, roots)
+
+
+def _smallest(xp: ModuleType, values: Any, least: Any, count: int) -> tuple[Any, Any]:
+    """The rows of each column's `count` smallest values, in order, and those values.
+
+    They lie in the `count` bundles with the smallest `least`, which spares sorting whole columns.
     """
-    n_bundles = values.shape[1] // BUNDLE
-    bundles = xp.argsort(values.reshape(len(values), BUNDLE, n_bundles).min(axis=1), axis=1)[:, :count]
-    columns = (bundles[:, :, None] + n_bundles * xp.arange(BUNDLE)).reshape(len(values), -1)
-    best = xp.argsort(xp.take_along_axis(values, columns, axis=1), axis=1)[:, :count]
-    return xp.take_along_axis(columns, best[:, ::-1], axis=1)
+    if len(least) > BUNDLE * count:
+        bundles, _ = _smallest(xp, least, fused(xp, _least)(*_members(least)), count)
+    else:
+        bundles = xp.argsort(least, axis=0)[:count]
+    rows = (bundles + len(least) * xp.arange(BUNDLE)[:, None, None]).reshape(-1, values.shape[1])
+    columns = xp.arange(values.shape[1])
+    found = values[rows, columns]
+    order = xp.argsort(found, axis=0)[:count]
+    return rows[order, columns], found[order, columns]

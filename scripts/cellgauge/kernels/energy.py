@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellgauge.kernels.gpu import to_host
-from cellgauge.kernels.threads import serial_blas, spans, thread_count, thread_map, use_threads
+from cellgauge.kernels.threads import serial_blas, spans, thread_count, thread_map
 from cellgauge.progress import progress
 
 TILE_ROWS = 1024
@@ -79,15 +79,16 @@ def energy_distances(xp: ModuleType, cells: GroupedCells, tile_rows: int = TILE_
 
     to_control = np.zeros(bounds[-1])
     controls, others = tiles(first_control, bounds[-1]), tiles(0, first_control)
-    # CuPy's choice of card holds for the calling thread only.
-    with serial_blas(), use_threads(thread_count() if xp is np else 1):
+    # One thread drives a GPU, which leaves all of them to make each tile dense.
+    each = thread_map if xp is np else lambda work, items: list(map(work, items))
+    with serial_blas():
         for run in spans(len(controls), CONTROL_TILES_HELD if xp is np else CONTROL_TILES_ON_CARD):
-            add = partial(add_distances_to, thread_map(load, controls[run]))
+            add = partial(add_distances_to, each(load, controls[run]))
             waiting = others + controls[run.start :][::-1]
             steps = spans(len(waiting), 16 * thread_count())
             for step in progress(steps, f"energy distances {run.stop}/{len(controls)}", len(steps)):
-                thread_map(add, waiting[step])
-        spread = np.array(thread_map(within, range(len(bounds) - 2))) / cells.sizes[:-1].astype(float) ** 2
+                each(add, waiting[step])
+        spread = np.array(each(within, range(len(bounds) - 2))) / cells.sizes[:-1].astype(float) ** 2
     between = np.add.reduceat(to_control, bounds[:-1]) / cells.sizes / cells.sizes[-1]
     energy = 2 * between[:-1] - spread - between[-1]
     return np.where(np.abs(energy) <= ROUNDING * between[:-1], 0, energy)

@@ -4,8 +4,9 @@ import fcntl
 import importlib
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -30,6 +31,14 @@ def gpu_library(name: str) -> ModuleType:
 
 def namespace(device: str) -> ModuleType:
     return gpu_library("cupy") if device == "gpu" else np
+
+
+@cache
+def fused(xp: ModuleType, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function(xp, *arrays)`, of elementwise steps. CuPy compiles them into one pass over the GPU's memory."""
+    if xp is np:
+        return partial(function, np)
+    return xp.fuse(kernel_name=function.__name__)(lambda *arrays: function(xp, *arrays))
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -65,7 +74,8 @@ def claim_for(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
 
 @contextmanager
 def _free_card(cards: list[Any]) -> Iterator[Any]:
-    if "SLURM_JOB_GPUS" in os.environ and len(cards) == 1:  # the scheduler has chosen; slices of a card share a bus
+    # The scheduler has chosen, and slices of one GPU share a bus. Snakemake's job step passes on only the second name.
+    if {"SLURM_JOB_GPUS", "SLURM_STEP_GPUS"} & os.environ.keys() and len(cards) == 1:
         yield cards[0]
         return
     while True:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellgauge.kernels.neighbour_loops import absorb_tile, nearest_among, nearest_in_pool
-from cellgauge.kernels.threads import serial_blas, spans, thread_map
+from cellgauge.kernels.threads import serial_blas, spans, thread_count, thread_map
 from cellgauge.progress import progress
 
 SPARE_CANDIDATES = 14
 TILE = 512
 QUERIES_PER_TASK = 1024
 QUERIES_PER_SCAN = 32
+CELLS_FOR_MEDIAN = 512
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,13 @@ def nearest_of(x: np.ndarray, queries: np.ndarray, pool: np.ndarray, k: int) -> 
     def scan(span: slice) -> None:
         rows[span], squared[span] = nearest_in_pool(x, queries[span], pool, k)
 
-    thread_map(scan, spans(len(queries), QUERIES_PER_SCAN))
+    thread_map(scan, spans(len(queries), int(np.clip(len(queries) // thread_count(), 1, QUERIES_PER_SCAN))))
     return rows, squared
+
+
+def typical_cell(x: np.ndarray) -> np.ndarray:
+    """The origin for dot products: the medians of a sample, which a stray cell cannot drag away from the rest."""
+    return np.median(x[:: max(1, len(x) // CELLS_FOR_MEDIAN)].astype(np.float64), axis=0)
 
 
 def _centred(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, float]:

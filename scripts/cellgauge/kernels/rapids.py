@@ -1,7 +1,7 @@
 """Our two calls into rapids-singlecell."""
 
+import threading
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,38 +12,50 @@ from cellgauge.errors import InputError
 from cellgauge.kernels import gpu, rank_sums
 from cellgauge.kernels.blocks import Block
 from cellgauge.kernels.group_sums import group_sizes
-from cellgauge.kernels.rank_sums import Tests
+from cellgauge.kernels.rank_sums import BlockTest, Tests
 
-# The library's working copies on the card, per stored value, with room to spare.
-CARD_BYTES_PER_VALUE = 128
-MOST_BLOCK_VALUES = 2**25
+# The library's working copies on the GPU, per stored value, with room to spare.
+GPU_BYTES_PER_VALUE = 128
+MOST_BLOCK_VALUES = 2**24
+#: How far a partition's modularity may fall short of the CPU's.
+MODULARITY_SLACK = 0.1
 
 
 def block_values() -> int:
-    """How many stored values a block of genes may hold on this card."""
+    """How many stored values a block of genes may hold on this GPU."""
     free, _ = gpu.gpu_library("cupy").cuda.runtime.memGetInfo()
-    return int(min(free // CARD_BYTES_PER_VALUE, MOST_BLOCK_VALUES))
+    return int(min(free // GPU_BYTES_PER_VALUE, MOST_BLOCK_VALUES))
 
 
-def rank_block(genes: Block, groupings: Sequence[np.ndarray]) -> list[Tests]:
-    """As `rank_sums.rank_block`, on the card, and checked against it on a sample of the genes."""
-    shape = (len(groupings[0]), len(genes.indptr) - 1)
-    cells = sparse.csc_matrix((_as_float32(genes), genes.indices, genes.indptr), shape=shape)
-    results = [_wilcoxon(genes, cells, groups) for groups in groupings]
-    sample = gpu.sample(shape[1])
-    for (u, p), (cpu_u, cpu_p) in zip(results, rank_sums.rank_block(genes.take(sample), groupings), strict=True):
-        gpu.confirm("rank sums", u[:, sample], cpu_u)
-        gpu.confirm("p-values", p[:, sample], cpu_p, rtol=1e-5, atol=1e-30)
-    return results
+def block_test() -> BlockTest:
+    """As `rank_sums.rank_block`, on the calling thread's GPU, and checked against it on a sample of the genes.
+
+    Any thread may call the result. They take turns on the GPU, and meanwhile load and check their blocks.
+    """
+    device, turn = gpu.gpu_library("cupy").cuda.Device(), threading.Lock()
+
+    def rank_block(genes: Block, groupings: Sequence[np.ndarray]) -> list[Tests]:
+        shape = (len(groupings[0]), len(genes.indptr) - 1)
+        with turn, device:
+            cells = sparse.csc_matrix((_as_float32(genes.data), genes.indices, genes.indptr), shape=shape)
+            cells.has_canonical_format = True  # spares the library a pass to find that out
+            results = [_wilcoxon(genes, cells, groups) for groups in groupings]
+        sample = gpu.sample(shape[1])
+        for (u, p), (cpu_u, cpu_p) in zip(results, rank_sums.rank_block(genes.take(sample), groupings), strict=True):
+            gpu.confirm("rank sums", u[:, sample], cpu_u)
+            gpu.confirm("p-values", p[:, sample], cpu_p, rtol=1e-5, atol=1e-30)
+        return results
+
+    return rank_block
 
 
-def _as_float32(genes: Block) -> np.ndarray:
-    """The library ranks in float32. Values that are finer go as their ranks, which keeps their order and ties."""
-    values = genes.data.astype(np.float32)
-    if not np.array_equal(values, genes.data):
-        for start, stop in pairwise(genes.indptr):
-            values[start:stop] = 1 + np.unique(genes.data[start:stop], return_inverse=True)[1]
-    return values
+def _as_float32(values: np.ndarray) -> np.ndarray:
+    """The library ranks in float32. Finer values go as successive floats from 1 up, which keeps order and ties."""
+    if values.dtype == np.float32 or not values.size:
+        return values.astype(np.float32, copy=False)
+    cupy = gpu.gpu_library("cupy")
+    ranks = cupy.unique(cupy.asarray(values), return_inverse=True)[1].astype(np.int32)
+    return gpu.to_host(ranks + int(np.float32(1).view(np.int32))).view(np.float32)
 
 
 def _wilcoxon(genes: Block, cells: sparse.csc_matrix, groups: np.ndarray) -> Tests:
@@ -57,9 +69,10 @@ def _wilcoxon(genes: Block, cells: sparse.csc_matrix, groups: np.ndarray) -> Tes
         u[lone], p[lone] = rank_sums.rank_block(genes, [renumbered[groups]])[0]
     if lone.all():
         return u, p
-    kept = np.append(~lone, [True, False])[groups]
-    adata = AnnData(cells[kept])
-    adata.obs["group"] = pd.Categorical(groups[kept].astype(str))
+    # The library leaves out a cell whose label is missing, so the matrix needs no copy without those cells.
+    labels = pd.Categorical.from_codes(groups, pd.Index(map(str, range(control + 1))))
+    adata = AnnData(cells)
+    adata.obs["group"] = labels.remove_categories(list(map(str, np.flatnonzero(lone))))
     gpu.gpu_library("rapids_singlecell").tl.rank_genes_groups(
         adata,
         "group",
@@ -89,23 +102,30 @@ def leiden(weights: sparse.csr_array, runs: Sequence[tuple[float, int]]) -> list
         for resolution in resolutions:
             column = adata.obs[f"leiden_{resolution}" if len(resolutions) > 1 else "leiden"]
             found[resolution, seed] = column.astype(np.int32).to_numpy()
-    _confirm_quality(weights, min(found), found[min(found)])
+    _confirm_quality(weights, found)
     return [found[run] for run in runs]
 
 
-def _confirm_quality(weights: sparse.csr_array, run: tuple[float, int], membership: np.ndarray) -> None:
-    """Partitions cannot be compared cell for cell, but a sound one is about as modular as the CPU's."""
+def _confirm_quality(weights: sparse.csr_array, found: dict[tuple[float, int], np.ndarray]) -> None:
+    """Partitions cannot be compared cell for cell, but at its own resolution a sound one is about as modular as any.
+
+    Each is held to the best of three from the CPU: at the lowest, the middle and the highest resolution.
+    """
     from cellgauge.kernels.leiden import partitioner
 
-    def modularity(clusters: np.ndarray) -> float:
-        edges = weights.tocoo()
-        inside = edges.data[clusters[edges.row] == clusters[edges.col]].sum(dtype=float)
-        degrees = np.bincount(clusters[edges.row], edges.data)
-        return float(inside / degrees.sum() - run[0] * ((degrees / degrees.sum()) ** 2).sum())
+    edges, runs = weights.tocoo(), sorted(found)
+    shares = edges.data / edges.data.sum(dtype=float)
+    degrees = np.bincount(edges.row, shares, minlength=weights.shape[0])
 
-    on_gpu, on_cpu = modularity(membership), modularity(partitioner(weights)([run])[0])
-    if on_gpu < on_cpu - 0.1:
-        raise InputError(
-            f"the GPU's Leiden partition at resolution {run[0]} has modularity {on_gpu:.2f}, "
-            f"and the CPU's {on_cpu:.2f}. Use `flavor: igraph`."
-        )
+    def terms(clusters: np.ndarray) -> tuple[float, float]:
+        """Modularity is the first less the resolution times the second."""
+        return shares[clusters[edges.row] == clusters[edges.col]].sum(), (np.bincount(clusters, degrees) ** 2).sum()
+
+    on_cpu = [terms(own) for own in partitioner(weights)(sorted({runs[0], runs[len(runs) // 2], runs[-1]}))]
+    for (resolution, _), clusters in found.items():
+        own, *others = (inside - resolution * chance for inside, chance in [terms(clusters), *on_cpu])
+        if own < max(others) - MODULARITY_SLACK:
+            raise InputError(
+                f"the GPU's Leiden partition at resolution {resolution} has modularity {own:.2f}, "
+                f"and the CPU's {max(others):.2f}. Use `flavor: igraph`."
+            )

@@ -5,6 +5,7 @@ import numpy as np
 from cellgauge.kernels import sparse_loops
 from cellgauge.kernels.blocks import Block, KeptBlock, RowBlocks, balanced_spans
 from cellgauge.kernels.spool import Spool
+from cellgauge.kernels.threads import spans, thread_count, thread_map
 
 # A run of columns takes one read from every block. Keeping the reads this long keeps time in step with size.
 VALUES_PER_READ = 2**13
@@ -56,8 +57,12 @@ class Reorderer:
     def dense(self, span: slice) -> np.ndarray:
         """A run of the reordered rows, in float32."""
         tile = np.zeros((span.stop - span.start, self._n_columns), np.float32)
-        for places, piece in self._pieces:
-            start, stop = places.searchsorted(span.start), places.searchsorted(span.stop)
-            if start < stop:
-                sparse_loops.add_to_dense(*piece.rows(int(start), int(stop)), places[start:stop] - span.start, tile)
+
+        def fill(share: slice) -> None:
+            for places, piece in self._pieces[share]:
+                start, stop = int(places.searchsorted(span.start)), int(places.searchsorted(span.stop))
+                if start < stop:
+                    sparse_loops.add_to_dense(*piece.rows(start, stop), places[start:stop] - span.start, tile)
+
+        thread_map(fill, spans(len(self._pieces), -(-len(self._pieces) // thread_count())))
         return tile

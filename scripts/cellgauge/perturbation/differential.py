@@ -7,16 +7,19 @@ import numpy as np
 from cellgauge.kernels import rank_sums
 from cellgauge.kernels.rank_sums import Tests
 from cellgauge.kernels.rearrange import Transposer
+from cellgauge.kernels.threads import thread_count, use_threads
 from cellgauge.perturbation.summary import DE
+
+#: One block is on the GPU while the others are loaded and checked.
+GPU_BLOCKS_IN_HAND = 4
 
 
 def rank_tests(by_gene: Transposer, groupings: Sequence[np.ndarray], device: str) -> list[Tests]:
     if device == "gpu":
         from cellgauge.kernels import rapids
-        from cellgauge.kernels.threads import use_threads
 
-        with use_threads(1):  # one block on the card at a time
-            return rank_sums.rank_tests(by_gene.columns(rapids.block_values()), groupings, rapids.rank_block)
+        with use_threads(min(thread_count(), GPU_BLOCKS_IN_HAND)):
+            return rank_sums.rank_tests(by_gene.columns(rapids.block_values()), groupings, rapids.block_test())
     return rank_sums.rank_tests(by_gene.columns(rank_sums.CPU_BLOCK_VALUES), groupings, rank_sums.rank_block)
 
 
