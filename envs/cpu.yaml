@@ -10,6 +10,7 @@ dependencies:
       - h5py==3.16.0
       - igraph==1.0.0
       - jinja2==3.1.6
+      - joblib==1.6.0
       - jsonschema==4.26.0
       - leidenalg==0.12.0
       - matplotlib==3.11.2
@@ -25,3 +26,4 @@ dependencies:
       - scipy==1.18.1
       - threadpoolctl==3.8.0
       - tqdm==4.70.2
+      - xxhash==4.1.0

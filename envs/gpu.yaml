@@ -17,3 +17,4 @@ dependencies:
       - pyarrow
       - threadpoolctl
       - tqdm
+      - xxhash

@@ -6,7 +6,7 @@ from cellgauge.embedding.settings import EmbeddingSettings
 from cellgauge.embedding.tables import write_file_tables
 from cellgauge.job import job
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     settings = EmbeddingSettings.of(snakemake.params.settings)
     near = Neighbourhoods.load(path) if (path := snakemake.input.get("neighbours")) else None
     write_file_tables(

@@ -2,11 +2,11 @@
 
 from cellgauge.job import job
 from cellgauge.perturbation.results import compare, pair_up
-from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.perturbation.stage_inputs import open_screens
 from cellgauge.perturbation.summary import Summary
 
-with job(snakemake.log[0], snakemake.threads):
-    settings, screens = ScreenSettings.with_screens(snakemake.params.settings)
+with job(snakemake):
+    settings, screens = open_screens(snakemake.params.settings, snakemake.input)
     real, pred = Summary.load(snakemake.input.real), Summary.load(snakemake.input.pred)
     train = Summary.load(path) if (path := snakemake.input.get("train")) else None
     if model := snakemake.input.get("model"):

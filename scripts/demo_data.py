@@ -3,5 +3,5 @@
 from cellgauge.demo.files import write_demo
 from cellgauge.job import job
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     write_demo(snakemake.output)

@@ -5,7 +5,7 @@ from cellgauge.embedding.settings import EmbeddingSettings
 from cellgauge.embedding.tables import write_file_tables
 from cellgauge.job import job
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     settings = EmbeddingSettings.of(snakemake.params.settings)
     tables = score_batches(
         "scib", settings.open(snakemake.input.embedding), None, settings, snakemake.input.get("reference")

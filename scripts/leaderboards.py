@@ -3,5 +3,5 @@
 from cellgauge.job import job
 from cellgauge.report.leaderboards import write_leaderboards
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     write_leaderboards(snakemake.params.settings, snakemake.output)

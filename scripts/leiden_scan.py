@@ -6,8 +6,8 @@ from cellgauge.embedding.settings import EmbeddingSettings
 from cellgauge.job import job
 from cellgauge.kernels.gpu import claim
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     settings = EmbeddingSettings.of(snakemake.params.settings)
     with claim(settings.device, rapids=True):
-        neighbourhoods = Neighbourhoods.load(snakemake.input[0])
+        neighbourhoods = Neighbourhoods.load(snakemake.input.neighbours)
         leiden_scan(neighbourhoods, settings.leiden).save(snakemake.output[0])

@@ -5,7 +5,9 @@ from cellgauge.embedding.summarise import summarise
 from cellgauge.job import job
 from cellgauge.kernels.gpu import claim
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     settings = EmbeddingSettings.of(snakemake.params.settings)
     with claim(settings.device):
-        summarise(settings.open(snakemake.input[0]), settings.n_neighbours, settings.device).save(snakemake.output[0])
+        summarise(settings.open(snakemake.input.embedding), settings.n_neighbours, settings.device).save(
+            snakemake.output[0]
+        )

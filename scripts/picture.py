@@ -5,7 +5,7 @@ from cellgauge.embedding.umap import umap_table
 from cellgauge.job import job
 from cellgauge.outputs.tables import write_table
 
-with job(snakemake.log[0], snakemake.threads):
+with job(snakemake):
     write_table(
-        snakemake.output[0], umap_table(EmbeddingSettings.of(snakemake.params.settings).open(snakemake.input[0]))
+        snakemake.output[0], umap_table(EmbeddingSettings.of(snakemake.params.settings).open(snakemake.input.embedding))
     )

@@ -2,8 +2,8 @@
 
 from cellgauge.job import job
 from cellgauge.perturbation.prep import Packaging, prep
-from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.perturbation.stage_inputs import open_screens
 
-with job(snakemake.log[0], snakemake.threads):
-    settings, screens = ScreenSettings.with_screens(snakemake.params.settings)
+with job(snakemake):
+    settings, screens = open_screens(snakemake.params.settings, snakemake.input)
     prep(screens["prediction"], str(settings.genes), snakemake.output[0], settings, Packaging())

@@ -3,5 +3,5 @@
 from cellgauge.job import job
 from cellgauge.report.provenance import write_provenance
 
-with job(snakemake.log[0], snakemake.threads):
-    write_provenance(inputs=snakemake.input, path=snakemake.output[0], **snakemake.params.settings)
+with job(snakemake):
+    write_provenance(snakemake.output[0], snakemake.input.tables, **snakemake.params.settings)

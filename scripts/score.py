@@ -3,10 +3,8 @@
 from cellgauge.job import job
 from cellgauge.outputs.tables import read_table, write_table
 from cellgauge.perturbation.score import challenge_score, row_of, score
-from cellgauge.registry import load_plugins
 
-with job(snakemake.log[0], snakemake.threads):
-    load_plugins(snakemake.params.settings["plugins"])
+with job(snakemake):
     model, baseline = read_table(snakemake.input.model), read_table(snakemake.input.baseline)
     if replicate := snakemake.input.get("replicate"):
         write_table(snakemake.output[0], challenge_score(model, baseline, read_table(replicate)))

@@ -30,13 +30,12 @@ def own_registry(monkeypatch):
     """Metrics that a test registers do not outlive it."""
     for job in registry.JOBS:
         monkeypatch.setitem(registry._METRICS, job, dict(registry.metrics(job)))
-    monkeypatch.setattr(registry, "_PLUGINS_RUN", set())
 
 
 @pytest.fixture
 def stand_in_gpu(monkeypatch):
     monkeypatch.syspath_prepend(STAND_INS)
-    real = {name: sys.modules.pop(name, None) for name in ("cupy", "rapids_singlecell")}
+    real = {name: sys.modules.pop(name, None) for name in ("cupy", "cupyx", "rapids_singlecell")}
     yield
     monkeypatch.undo()
     for name, module in real.items():

@@ -1,4 +1,4 @@
-"""The frame around a stage that runs as a process of its own: its log, its threads and its errors."""
+"""The frame around a stage that runs as a process of its own: its log, threads, errors and receipts."""
 
 import os
 import re
@@ -8,17 +8,25 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from cellgauge.errors import explain
+from cellgauge.inputs.reads import recording
 from cellgauge.kernels.threads import use_threads
+from cellgauge.receipts import lineage, write_receipts
+from cellgauge.registry import use_plugins
 from cellgauge.startup import claim_process
 
 STDOUT, STDERR = 1, 2
 
 
 @contextmanager
-def job(log: str, threads: int) -> Iterator[None]:
-    """Send all output to `log`. A failure is shown on the terminal too, and ends the process."""
+def job(snakemake: Any) -> Iterator[list[str]]:
+    """Send all output to the rule's log. A failure is shown on the terminal too, and ends the process.
+
+    `snakemake` is the object that a script is given. Add to the list any files written besides the rule's outputs.
+    """
+    log, threads, beside = snakemake.log[0], snakemake.threads, list[str]()
     _limit_numba(threads)
     claim_process()
     started = time.monotonic()
@@ -27,8 +35,9 @@ def job(log: str, threads: int) -> Iterator[None]:
             with open(log, "wb") as file:
                 os.dup2(file.fileno(), STDOUT)
                 os.dup2(file.fileno(), STDERR)
-            with use_threads(threads):
-                yield
+            with use_threads(threads), use_plugins(snakemake.params.settings.get("plugins", ())), recording() as reads:
+                yield beside
+            write_receipts(snakemake.output, lineage(reads, snakemake.input), beside)
             print(f"done in {time.monotonic() - started:.1f} s on {threads} thread(s){_peak_memory()}", flush=True)
         except Exception as error:
             message = explain(error) or traceback.format_exc()

@@ -3,11 +3,18 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _own_process = False
+
+
+def owns_process() -> bool:
+    """Whether this process is a job, a command or a worker of ours."""
+    return _own_process
 
 
 def claim_process() -> None:
@@ -16,8 +23,27 @@ def claim_process() -> None:
     _own_process = True
     gc.set_threshold(100_000, 10, 10)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell is no reason to fail
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # unwinding removes the half-written files
+        if signal.getsignal(stop) == signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+
+
+class _Terminal(io.FileIO):
+    """Drops what is written once the reader has gone, as after `| head`: the tables are still wanted."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return memoryview(data).nbytes
+
+
+def claim_terminal() -> None:
+    """Neither a closed pipe nor a name that the locale cannot spell is a reason for a command to fail."""
+    for name in ("stdout", "stderr"):
+        if stream := getattr(sys, name):
+            buffer = io.BufferedWriter(_Terminal(stream.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True))
 
 
 @contextmanager

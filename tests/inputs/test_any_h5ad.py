@@ -82,6 +82,7 @@ def test_layout_type_and_compression(clean, layout, compression):
     assert_same(results(stored(predicted(), "pred"), stored(real(), "real"), EVERYTHING), clean[1])
 
 
+@pytest.mark.filterwarnings("ignore::anndata.OldFormatWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("name", OLD_FILES)
 def test_old_layouts_and_converters_read_as_anndata_reads_them(shared, name):
     path = shared / f"data/h5ad_formats/{name}.h5ad"

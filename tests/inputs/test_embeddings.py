@@ -9,6 +9,7 @@ from cellgauge import InputError
 from support import assert_near, atlas, saved, scores
 
 BATCH = ["kBET", "BRAS", "iLISI", "CiLISI"]
+CLUSTERING = ["ARI", "NMI", "HOM", "COM", "FMI"]
 
 
 def undefined(table):
@@ -36,7 +37,7 @@ def test_no_cell_with_a_batch():
 
 
 def test_a_single_label():
-    assert undefined(scores(atlas(n_types=1))).keys() == {"ASW", "cLISI", "Acc@kNN"}
+    assert undefined(scores(atlas(n_types=1))).keys() == {"ASW", "cLISI", "Acc@kNN", *CLUSTERING}
 
 
 def test_labels_of_1_2_and_9_cells():
@@ -51,7 +52,7 @@ def test_labels_of_1_2_and_9_cells():
 @pytest.mark.parametrize(
     ("n", "expected"),
     [
-        (1, {"ASW", "cLISI", "Acc@kNN", "GC", *BATCH}),
+        (1, {"ASW", "cLISI", "Acc@kNN", "GC", *BATCH, *CLUSTERING}),
         (2, {"ASW", "cLISI", "Acc@kNN", "GC", *BATCH}),
         (3, {"Acc@kNN", "kBET", "BRAS", "CiLISI"}),
         (9, {"Acc@kNN", "kBET", "CiLISI"}),

@@ -144,8 +144,7 @@ def test_several_control_labels_are_pooled():
 def test_counts_against_log1p_are_on_one_scale():
     assert results(real(), real(logged=True), "vcc").mae.max() < 1e-6
     assert results(real(logged=True), real(), "vcc", target_sum=1e4).mae.max() < 1e-6
-    with pytest.raises(InputError, match=r"normalised to a total of 10,000.*Set `target_sum: 10000`"):
-        results(real(logged=True), real(), "vcc")
+    assert results(real(logged=True), real(), "vcc").mae.max() < 1e-6
     assert results({"path": real(logged=True), "input_type": "lognorm"}, real(), "vcc").mae.min() > 0.1
     with pytest.raises(InputError, match="Unset `allow_discrete`"):
         results(real(logged=True), real(), "vcc", allow_discrete=True)

@@ -54,7 +54,7 @@ def test_energy_distances_are_scipys_whatever_the_tile(seed, tile):
     groups = [(50 + rng.normal(shift, size=(rng.integers(1, 60), 20))).astype(np.float32) for shift in (0, 0.5, 2, 0)]
     x, control = np.concatenate(groups), groups[-1]
     cells = GroupedCells(
-        lambda span: x[span].copy(), np.array(list(map(len, groups))), np.array([own.mean(0) for own in groups])
+        lambda _, span: x[span].copy(), np.array(list(map(len, groups))), np.array([own.mean(0) for own in groups])
     )
     expected = [
         2 * cdist(own, control).mean() - cdist(own, own).mean() - cdist(control, control).mean() for own in groups[:-1]

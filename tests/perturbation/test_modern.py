@@ -144,7 +144,10 @@ def test_calibrated_metrics_from_scanpys_t_scores():
     )
     weights = ((abs(t) - abs(t).min(1, keepdims=True)) / np.ptp(abs(t), axis=1, keepdims=True)) ** 2
     weights /= weights.sum(1, keepdims=True)
-    for train, centre in ((None, a.mean(0)), (guess, b.mean(0))):
+    control, own_control = (
+        np.asarray(own[own.obs.target_gene == CONTROL].X.astype(float).mean(0))[0] for own in (truth, guess)
+    )
+    for train, centre in ((None, a.mean(0)), (guess, control + b.mean(0) - own_control)):
         found, d = results(guess, truth, "calibrated", train=train), a - centre
         assert_near(found.pearson_delta_centered, stats.pearsonr(d, b - centre, axis=1).statistic)
         assert_near(found.centroid_accuracy, (cdist(b, a) > cdist(b, a).diagonal()[:, None]).sum(1) / 7)

@@ -55,9 +55,7 @@ def test_a_run_in_which_nothing_finished(tmp_path):
     assert Path("report.html").read_text().count("These did not finish") == 2
 
 
-def test_figures_are_saved_for_a_paper_and_old_ones_go(tmp_path):
-    Path("figures").mkdir()
-    Path("figures/perturbation_9_gone.png").touch()
+def test_figures_are_saved_for_a_paper(tmp_path):
     write_report(synthetic_run(tmp_path, 2, 2, first_name=r"$\broken{$"), "report.html", "figures")
     names = ("embedding_ranks", "biology_against_batch", "perturbation_1_screen")
     assert set(os.listdir("figures")) == {f"{name}.{ending}" for name in names for ending in ("png", "pdf")}

@@ -75,7 +75,9 @@ def screens(_):
     def stages(screen):
         for title, need in STAGES.items():
             if need == "energy" or importlib.util.find_spec("rapids_singlecell"):
-                settings = ScreenSettings(needs=[need] if need == "count_de" else ["means", need])
+                settings = ScreenSettings(
+                    needs=[need] if need == "count_de" else ["means", need], gpu_de=need != "energy"
+                )
                 sample = real_cells(settings.open(ScreenSource(screen), ""), settings)
                 yield title, lambda on, own=settings, cells=sample: summarise_screen(cells, replace(own, device=on))
 

@@ -58,6 +58,9 @@ def asarray(values, dtype=None):
     return ndarray(values * (1 + float(os.environ.get("STAND_IN_ERROR", 0))) if values.dtype.kind == "f" else values)
 
 
+array = asarray
+
+
 def unique(values, return_inverse):
     return tuple(map(ndarray, np.unique(values.get(), return_inverse=return_inverse)))
 
@@ -66,7 +69,19 @@ def fuse(kernel_name):
     return lambda function: function
 
 
-for _name in ("zeros", "arange", "add", "sqrt", "minimum", "maximum", "where", "argsort", "einsum", "fill_diagonal"):
+for _name in (
+    "zeros",
+    "arange",
+    "add",
+    "sqrt",
+    "minimum",
+    "maximum",
+    "where",
+    "argsort",
+    "searchsorted",
+    "einsum",
+    "fill_diagonal",
+):
     globals()[_name] = _on_device(getattr(np, _name))
 
 

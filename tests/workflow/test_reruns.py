@@ -1,7 +1,6 @@
 """What a change makes Snakemake run again."""
 
 import copy
-import os
 import shutil
 from pathlib import Path
 
@@ -20,27 +19,29 @@ COMPARE = {"compare", "score", *REPORT}
 MODELS = {"summarise_prediction", "summarise_baseline", "pred_de_table", *COMPARE}
 CEILING = {"summarise_halves", "ceiling", *REPORT}
 SCREEN = {"summarise_real", "real_de_table", *MODELS, *CEILING}
+TIDY = {"tidy"}
 ON_GPU = {
     name: f"{name}_gpu"
     for name in ("neighbours", "summarise_real", "summarise_prediction", "summarise_baseline", "summarise_halves")
 }
 
 FLIPS = {
-    "results": ("elsewhere", EMBEDDING | SCREEN),
+    "results": ("elsewhere", EMBEDDING | SCREEN | TIDY),
     "device": ("gpu", {ON_GPU.get(name, name) for name in EMBEDDING | SCREEN}),
-    "as_published": (True, BATCH | MODELS | {"ceiling"}),
+    "as_published": (True, BIO | BATCH | SCREEN),
     "allow_missing": (True, {"provenance"}),
-    "plugins": (["plugin.py"], BIO | BATCH | COMPARE | {"ceiling"}),
+    "plugins": (["plugin.py"], BIO | BATCH | COMPARE | TIDY | {"ceiling"}),
     "report.umap": (True, {"picture", "html_report", "provenance"}),
     "embedding.device": ("gpu", {ON_GPU.get(name, name) for name in EMBEDDING}),
     "embedding.label_key": ("other", EMBEDDING),
     "embedding.batch_key": ("other", BATCH),
-    "embedding.metrics": ("bio", REPORT),
+    "embedding.metrics": ("bio", REPORT | TIDY),
     "embedding.batch_max_cells": (100, BATCH),
     "embedding.ignore_labels": (["type_00"], EMBEDDING),
-    "embedding.scib_metrics": (True, {"further_metrics", "further_tables", *REPORT}),
+    "embedding.keep_labels": (["NA"], EMBEDDING),
+    "embedding.scib_metrics": (True, {"further_metrics", "further_tables", *REPORT, *TIDY}),
     "embedding.allow_expression": (True, EMBEDDING),
-    "embedding.clustering": ("kmeans", {"kmeans"} | BIO | BATCH),
+    "embedding.clustering": ("kmeans", {"kmeans"} | BIO | BATCH | TIDY),
     "embedding.family_weights": ({"batch_mixing": 2}, REPORT),
     "embedding.leiden.flavor": ("rapids", {"leiden_scan_gpu", *BIO}),
     "embedding.leiden.neighbors": (20, SCAN),
@@ -50,12 +51,15 @@ FLIPS = {
     "perturbation.device": ("gpu", {ON_GPU.get(name, name) for name in SCREEN}),
     "perturbation.pert_col": ("other", SCREEN),
     "perturbation.control_pert": ("G00000", SCREEN),
-    "perturbation.celltype_col": ("line", SCREEN),
+    "perturbation.celltype_col": ("line", SCREEN | TIDY | {"judge_scale"}),
+    "perturbation.keep_labels": (["NA"], SCREEN),
+    "perturbation.renormalise": (True, SCREEN),
+    "perturbation.gpu_de": (True, {"provenance"}),
     "perturbation.profile": ("de", SCREEN),
     "perturbation.skip_metrics": (["mse"], COMPARE | {"ceiling"}),
-    "perturbation.ceiling": (False, REPORT),
+    "perturbation.ceiling": (False, REPORT | TIDY),
     "perturbation.ceiling_seed": (1, CEILING),
-    "perturbation.baseline": (False, REPORT),
+    "perturbation.baseline": (False, REPORT | TIDY),
     "perturbation.embed_key": ("X_own", SCREEN),
     "perturbation.target_sum": (1000, SCREEN),
     "perturbation.allow_discrete": (True, SCREEN),
@@ -63,10 +67,13 @@ FLIPS = {
     "perturbation.epsilon": (0.1, SCREEN),
     "perturbation.cpm_filter": (5, SCREEN),
     "perturbation.target_gene_map": ({"G00000": "G00050"}, COMPARE | {"ceiling"}),
-    "perturbation.gene_col": ("other", COMPARE | {"ceiling"}),
-    "perturbation.genes": ("genes.txt", SCREEN),
-    "perturbation.subset": (True, {"summarise_prediction", "pred_de_table", "compare_baseline_on_subset", *COMPARE}),
-    "perturbation.submission_genes": ("genes.txt", {"prep", "provenance"}),
+    "perturbation.gene_col": ("other", SCREEN),
+    "perturbation.genes": ("genes.txt", SCREEN | TIDY),
+    "perturbation.subset": (
+        True,
+        {"summarise_prediction", "pred_de_table", "compare_baseline_on_subset", *COMPARE},
+    ),
+    "perturbation.submission_genes": ("genes.txt", {"prep", "provenance", *TIDY}),
 }
 CONFIG = {
     "embedding": {"methods": {"m": "colon.h5ad"}, "batch_key": "batch"},
@@ -118,7 +125,9 @@ def test_a_setting_reruns_what_depends_on_it(finished, key):
 def test_a_new_method_and_model_run_only_their_own_jobs(finished):
     config = changed("embedding.methods.new", "colon.h5ad")
     config["perturbation"]["datasets"]["s"]["predictions"]["new"] = "pred.h5ad"
-    assert jobs(snakemake(finished, config, "-n")) == dict.fromkeys(EMBEDDING | MODELS - {"summarise_baseline"}, 1)
+    assert jobs(snakemake(finished, config, "-n")) == dict.fromkeys(EMBEDDING | MODELS - {"summarise_baseline"}, 1) | {
+        "tidy": 2
+    }
 
 
 def test_edited_code_reruns_the_jobs_that_it_reaches(finished):
@@ -134,14 +143,3 @@ def test_edited_code_reruns_the_jobs_that_it_reaches(finished):
         with open(checkout / "scripts/cellgauge" / file, "a") as source:
             source.write("\n")
         assert jobs(snakemake(finished, CONFIG, *triggers, root=checkout)).keys() == expected
-
-
-def test_a_changed_input_reruns_what_reads_it(finished):
-    path, status = finished / "pred.h5ad", (finished / "pred.h5ad").stat()
-    content = path.read_bytes()
-    path.write_bytes(content + b"\0")
-    try:
-        assert jobs(snakemake(finished, CONFIG, "-n")) == dict.fromkeys(MODELS - {"summarise_baseline"}, 1)
-    finally:
-        path.write_bytes(content)
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -1,6 +1,7 @@
 # The plan of the run, and the few helpers that turn it into rule directives.
 import os
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +15,10 @@ if (_checkout / "cellgauge").is_dir():
 
 from cellgauge.errors import InputError, explain
 from cellgauge.plan import costs
-from cellgauge.plan.bundle import BUNDLE, code_hash, package_hash
+from cellgauge.plan.bundle import BUNDLE, code_hash
 from cellgauge.plan.config import read_config
 from cellgauge.plan.run import Plan
+from cellgauge.receipts import Freshness
 
 
 def make_plan():
@@ -39,6 +41,23 @@ def by_wildcards(function, *args):
     return lambda wildcards: function(*args, **wildcards)
 
 
+def tracked(outputs, inputs):
+    """A job's `inputs` by name, such that it runs again exactly when what it read, or what it wrote, has changed."""
+    patterns = (
+        list(outputs.values()) if isinstance(outputs, dict) else [outputs] if isinstance(outputs, str) else outputs
+    )
+
+    def listed(wildcards):
+        stamps, redated = freshness.of([pattern.format(**wildcards) for pattern in patterns])
+
+        def mark(own):
+            return list(map(mark, own)) if isinstance(own, list) else ancient(own) if own in redated else own
+
+        return {name: mark(own) for name, own in inputs(**wildcards).items()} | {"stamps": stamps}
+
+    return unpack(listed)
+
+
 def threads_for(cost):
     return lambda wildcards, attempt: cost(**wildcards).threads(attempt)
 
@@ -59,15 +78,20 @@ def on_cpu(group):
 
 def report_what_finished():
     from cellgauge.report.leaderboards import write_leaderboards
-    from cellgauge.report.page import write_report
+    from cellgauge.report.page import publish_figures, write_report
+    from cellgauge.report.provenance import write_provenance
 
     # A table that was due to be remade is out of date, even if it is still there.
     unfinished = {str(path) for job in workflow.dag.needrun_jobs() for path in job.output}
     if unfinished.isdisjoint(plan.leaderboards().values()):  # they were not asked for
         return
     settings = plan.report_settings("report") | {"unfinished": unfinished}
-    write_leaderboards(settings, plan.leaderboards())
-    write_report(settings, f"{RESULTS}/report.html", f"{RESULTS}/figures")
+    with plan.plugins.in_use(), tempfile.TemporaryDirectory() as drawn:
+        write_leaderboards(settings, plan.leaderboards())
+        write_report(settings, f"{RESULTS}/report.html", drawn)
+        publish_figures(drawn, f"{RESULTS}/figures")
+    finished = [path for path in plan.report_inputs("report") if path not in unfinished]
+    write_provenance(f"{RESULTS}/provenance.yaml", finished, **plan.provenance_settings())
     logger.warning(f"allow_missing: the leaderboards and {RESULTS}/report.html hold what finished, and list the gaps.")
 
 
@@ -80,12 +104,7 @@ def show_errors_from_logs():
                 logger.error(line)
 
 
-plan = make_plan()
-RESULTS = plan.results
-LOGS = f"{RESULTS}/logs"
-
-
-onstart:
+def on_start():
     # Snakemake's default limit on submissions per second holds every local run open for a last, idle second.
     limit = workflow.scheduling_settings.max_jobs_per_timespan
     if workflow.local_exec and limit and limit.max_jobs >= 100 * limit.timespan:
@@ -94,8 +113,23 @@ onstart:
         workflow.scheduler.keepgoing = True
 
 
-onerror:
+def on_error():
     if workflow.non_local_exec:
         show_errors_from_logs()
     if plan.config["allow_missing"]:
         report_what_finished()
+
+
+def execute_with_handlers(execute, *args, **kwargs):
+    """Snakemake keeps one `onstart` and one `onerror`, and none of a module's. Ours run before those that it kept."""
+    started, failed = workflow._onstart, workflow._onerror
+    workflow._onstart = lambda log: (on_start(), started(log))
+    workflow._onerror = lambda log: (on_error(), failed(log))
+    return execute(*args, **kwargs)
+
+
+plan = make_plan()
+freshness = Freshness(may_write=workflow.is_main_process)
+workflow.execute = partial(execute_with_handlers, workflow.execute)
+RESULTS = plan.results
+LOGS = f"{RESULTS}/logs"

@@ -3,6 +3,19 @@
 # On a cluster, one file's CPU rules form a group and go in as one submission.
 embeddings = plan.embedding
 
+# Each rule's outputs.
+NEIGHBOURS = embeddings.summary_path("{method}", "{dataset}", "neighbours.{device}.npz")
+LEIDEN_SCAN = embeddings.summary_path("{method}", "{dataset}", "leiden.{device}.npz")
+KMEANS = embeddings.summary_path("{method}", "{dataset}", "kmeans.npz")
+BIO_METRICS = embeddings.table_paths("bio", "{method}", "{dataset}")
+BATCH_METRICS = embeddings.table_paths("batch", "{method}", "{dataset}")
+FURTHER_METRICS = embeddings.table_paths("scib", "{method}", "{dataset}")
+BIO_TABLES = embeddings.method_paths("bio", "{method}")
+BATCH_TABLES = embeddings.method_paths("batch", "{method}")
+FURTHER_TABLES = embeddings.method_paths("scib", "{method}")
+PCA_REFERENCE = embeddings.reference_path("{dataset}")
+PICTURE = embeddings.summary_path("{method}", "{dataset}", "umap.csv")
+
 
 wildcard_constraints:
     method="[^/]+",
@@ -11,9 +24,9 @@ wildcard_constraints:
 
 rule neighbours:
     input:
-        lambda wildcards: embeddings.path(wildcards.method, wildcards.dataset),
+        tracked(NEIGHBOURS, embeddings.own_input),
     output:
-        embeddings.summary_path("{method}", "{dataset}", "neighbours.{device}.npz"),
+        NEIGHBOURS,
     log:
         f"{LOGS}/neighbours/{{method}}/{{dataset}}.{{device}}.log",
     benchmark:
@@ -44,9 +57,9 @@ use rule neighbours as neighbours_gpu with:
 
 rule leiden_scan:
     input:
-        lambda wildcards: embeddings.neighbours_path(wildcards.method, wildcards.dataset),
+        tracked(LEIDEN_SCAN, embeddings.scan_inputs),
     output:
-        embeddings.summary_path("{method}", "{dataset}", "leiden.{device}.npz"),
+        LEIDEN_SCAN,
     log:
         f"{LOGS}/leiden_scan/{{method}}/{{dataset}}.{{device}}.log",
     benchmark:
@@ -78,9 +91,9 @@ use rule leiden_scan as leiden_scan_gpu with:
 
 rule kmeans:
     input:
-        by_wildcards(embeddings.path),
+        tracked(KMEANS, embeddings.own_input),
     output:
-        embeddings.summary_path("{method}", "{dataset}", "kmeans.npz"),
+        KMEANS,
     log:
         f"{LOGS}/kmeans/{{method}}/{{dataset}}.log",
     benchmark:
@@ -100,9 +113,9 @@ rule kmeans:
 
 rule bio_metrics:
     input:
-        unpack(by_wildcards(embeddings.bio_inputs)),
+        tracked(BIO_METRICS, embeddings.bio_inputs),
     output:
-        **embeddings.table_paths("bio", "{method}", "{dataset}"),
+        **BIO_METRICS,
     log:
         f"{LOGS}/bio_metrics/{{method}}/{{dataset}}.log",
     benchmark:
@@ -122,9 +135,9 @@ rule bio_metrics:
 
 rule batch_metrics:
     input:
-        unpack(by_wildcards(embeddings.batch_inputs)),
+        tracked(BATCH_METRICS, embeddings.batch_inputs),
     output:
-        **embeddings.table_paths("batch", "{method}", "{dataset}"),
+        **BATCH_METRICS,
     log:
         f"{LOGS}/batch_metrics/{{method}}/{{dataset}}.log",
     benchmark:
@@ -144,9 +157,9 @@ rule batch_metrics:
 
 rule further_metrics:
     input:
-        unpack(by_wildcards(embeddings.scib_inputs)),
+        tracked(FURTHER_METRICS, embeddings.scib_inputs),
     output:
-        **embeddings.table_paths("scib", "{method}", "{dataset}"),
+        **FURTHER_METRICS,
     log:
         f"{LOGS}/further_metrics/{{method}}/{{dataset}}.log",
     benchmark:
@@ -164,9 +177,9 @@ rule further_metrics:
 
 rule bio_tables:
     input:
-        by_wildcards(embeddings.method_inputs, "bio"),
+        tracked(BIO_TABLES, partial(embeddings.method_inputs, "bio")),
     output:
-        **embeddings.method_paths("bio", "{method}"),
+        **BIO_TABLES,
     log:
         f"{LOGS}/bio_tables/{{method}}.log",
     localrule: True
@@ -183,9 +196,9 @@ rule bio_tables:
 
 use rule bio_tables as batch_tables with:
     input:
-        by_wildcards(embeddings.method_inputs, "batch"),
+        tracked(BATCH_TABLES, partial(embeddings.method_inputs, "batch")),
     output:
-        **embeddings.method_paths("batch", "{method}"),
+        **BATCH_TABLES,
     log:
         f"{LOGS}/batch_tables/{{method}}.log",
     localrule: True
@@ -193,9 +206,9 @@ use rule bio_tables as batch_tables with:
 
 use rule bio_tables as further_tables with:
     input:
-        by_wildcards(embeddings.method_inputs, "scib"),
+        tracked(FURTHER_TABLES, partial(embeddings.method_inputs, "scib")),
     output:
-        **embeddings.method_paths("scib", "{method}"),
+        **FURTHER_TABLES,
     log:
         f"{LOGS}/further_tables/{{method}}.log",
     localrule: True
@@ -203,9 +216,9 @@ use rule bio_tables as further_tables with:
 
 rule pca_reference:
     input:
-        lambda wildcards: embeddings.expression(wildcards.dataset)["path"],
+        tracked(PCA_REFERENCE, embeddings.reference_inputs),
     output:
-        embeddings.reference_path("{dataset}"),
+        PCA_REFERENCE,
     log:
         f"{LOGS}/pca_reference/{{dataset}}.log",
     benchmark:
@@ -223,9 +236,9 @@ rule pca_reference:
 
 rule picture:
     input:
-        by_wildcards(embeddings.path),
+        tracked(PICTURE, embeddings.own_input),
     output:
-        embeddings.summary_path("{method}", "{dataset}", "umap.csv"),
+        PICTURE,
     log:
         f"{LOGS}/picture/{{method}}/{{dataset}}.log",
     conda:

@@ -1,10 +1,29 @@
-# summarise (real, each model, baseline, halves) ── compare, ceiling, DE tables ── score
+# judge_scale (of files with contexts) ── summarise (real, each model, baseline, halves) ── compare, ceiling, DE tables ── score
 # On a cluster, a summary and the CPU rules that follow from it form a group and go in as one submission.
 from cellgauge.perturbation.results import result_paths
 
 screens = plan.perturbation
 DATASET = screens.folder("{dataset}")
 MODEL = screens.folder("{dataset}", "{model}")
+
+# Each rule's outputs.
+JUDGE_SCALE = screens.scale_path("{dataset}", "{role}")
+SUMMARISE_REAL = screens.summary_path("{dataset}", "{prefix}", "real", None, "{device}")
+SUMMARISE_PREDICTION = screens.summary_path("{dataset}", "{prefix}", "pred", "{model}", "{device}")
+SUMMARISE_BASELINE = screens.summary_path("{dataset}", "{prefix}", "pred", "baseline", "{device}")
+SUMMARISE_HALVES = [
+    screens.summary_path("{dataset}", "{prefix}", "first_half", None, "{device}"),
+    screens.summary_path("{dataset}", "{prefix}", "second_half", None, "{device}"),
+]
+REPLICATE = screens.summary_path("{dataset}", "{prefix}", "replicate", None, "{device}")
+SUMMARISE_TRAIN = screens.summary_path("{dataset}", "{prefix}", "train", None, "cpu")
+COMPARE = result_paths(f"{MODEL}{{prefix}}")
+COMPARE_BASELINE_ON_SUBSET = result_paths(f"{MODEL}baseline/{{prefix}}")
+CEILING = result_paths(f"{DATASET}{{prefix}}", ceiling=True)
+PREP = f"{MODEL}{{model}}.prep.vcc"
+REAL_DE_TABLE = f"{DATASET}{{prefix}}{{test}}real_de.parquet"
+PRED_DE_TABLE = f"{MODEL}{{prefix}}{{test}}pred_de.parquet"
+SCORE = f"{MODEL}{{prefix}}{{test}}score.csv"
 
 
 wildcard_constraints:
@@ -14,11 +33,33 @@ wildcard_constraints:
     test="(?:vcc2026_)?",
 
 
+rule judge_scale:
+    input:
+        tracked(JUDGE_SCALE, partial(screens.inputs, "judge_scale")),
+    output:
+        JUDGE_SCALE,
+    log:
+        f"{LOGS}/judge_scale/{{dataset}}/{{role}}.log",
+    benchmark:
+        f"{LOGS}/judge_scale/{{dataset}}/{{role}}.tsv"
+    wildcard_constraints:
+        role="[^/]+",
+    conda:
+        "../../envs/cpu.yaml"
+    threads: threads_for(partial(screens.cost, "judge_scale"))
+    resources:
+        **resources_for(partial(screens.cost, "judge_scale")),
+    params:
+        settings=by_wildcards(screens.settings, "judge_scale"),
+    script:
+        "../../scripts/judge_scale.py"
+
+
 rule summarise_real:
     input:
-        unpack(by_wildcards(screens.inputs, "summarise_real")),
+        tracked(SUMMARISE_REAL, partial(screens.inputs, "summarise_real")),
     output:
-        screens.summary_path("{dataset}", "{prefix}", "real", None, "{device}"),
+        SUMMARISE_REAL,
     log:
         f"{LOGS}/summarise_real/{{dataset}}/{{prefix}}{{device}}.log",
     benchmark:
@@ -49,9 +90,9 @@ use rule summarise_real as summarise_real_gpu with:
 
 rule summarise_prediction:
     input:
-        unpack(by_wildcards(screens.inputs, "summarise_prediction")),
+        tracked(SUMMARISE_PREDICTION, partial(screens.inputs, "summarise_prediction")),
     output:
-        screens.summary_path("{dataset}", "{prefix}", "pred", "{model}", "{device}"),
+        SUMMARISE_PREDICTION,
     log:
         f"{LOGS}/summarise_prediction/{{dataset}}/{{model}}/{{prefix}}{{device}}.log",
     benchmark:
@@ -84,9 +125,9 @@ use rule summarise_prediction as summarise_prediction_gpu with:
 
 rule summarise_baseline:
     input:
-        unpack(by_wildcards(screens.inputs, "summarise_baseline")),
+        tracked(SUMMARISE_BASELINE, partial(screens.inputs, "summarise_baseline")),
     output:
-        screens.summary_path("{dataset}", "{prefix}", "pred", "baseline", "{device}"),
+        SUMMARISE_BASELINE,
     log:
         f"{LOGS}/summarise_baseline/{{dataset}}/{{prefix}}{{device}}.log",
     benchmark:
@@ -117,10 +158,9 @@ use rule summarise_baseline as summarise_baseline_gpu with:
 
 rule summarise_halves:
     input:
-        unpack(by_wildcards(screens.inputs, "summarise_halves")),
+        tracked(SUMMARISE_HALVES, partial(screens.inputs, "summarise_halves")),
     output:
-        screens.summary_path("{dataset}", "{prefix}", "first_half", None, "{device}"),
-        screens.summary_path("{dataset}", "{prefix}", "second_half", None, "{device}"),
+        SUMMARISE_HALVES,
     log:
         f"{LOGS}/summarise_halves/{{dataset}}/{{prefix}}{{device}}.log",
     benchmark:
@@ -151,9 +191,9 @@ use rule summarise_halves as summarise_halves_gpu with:
 
 rule replicate:
     input:
-        unpack(by_wildcards(screens.inputs, "replicate")),
+        tracked(REPLICATE, partial(screens.inputs, "replicate")),
     output:
-        screens.summary_path("{dataset}", "{prefix}", "replicate", None, "{device}"),
+        REPLICATE,
     log:
         f"{LOGS}/replicate/{{dataset}}/{{prefix}}{{device}}.log",
     benchmark:
@@ -182,9 +222,9 @@ use rule replicate as replicate_gpu with:
 
 rule summarise_train:
     input:
-        unpack(by_wildcards(screens.inputs, "summarise_train")),
+        tracked(SUMMARISE_TRAIN, partial(screens.inputs, "summarise_train")),
     output:
-        screens.summary_path("{dataset}", "{prefix}", "train", None, "cpu"),
+        SUMMARISE_TRAIN,
     log:
         f"{LOGS}/summarise_train/{{dataset}}/{{prefix}}job.log",
     benchmark:
@@ -202,9 +242,9 @@ rule summarise_train:
 
 rule compare:
     input:
-        unpack(by_wildcards(screens.inputs, "compare")),
+        tracked(COMPARE, partial(screens.inputs, "compare")),
     output:
-        **result_paths(f"{MODEL}{{prefix}}"),
+        **COMPARE,
     log:
         f"{LOGS}/compare/{{dataset}}/{{model}}/{{prefix}}job.log",
     benchmark:
@@ -224,9 +264,9 @@ rule compare:
 
 rule compare_baseline_on_subset:
     input:
-        unpack(by_wildcards(screens.inputs, "compare_baseline_on_subset")),
+        tracked(COMPARE_BASELINE_ON_SUBSET, partial(screens.inputs, "compare_baseline_on_subset")),
     output:
-        **result_paths(f"{MODEL}baseline/{{prefix}}"),
+        **COMPARE_BASELINE_ON_SUBSET,
     log:
         f"{LOGS}/compare_baseline_on_subset/{{dataset}}/{{model}}/{{prefix}}job.log",
     conda:
@@ -242,9 +282,9 @@ rule compare_baseline_on_subset:
 
 rule ceiling:
     input:
-        unpack(by_wildcards(screens.inputs, "ceiling")),
+        tracked(CEILING, partial(screens.inputs, "ceiling")),
     output:
-        **result_paths(f"{DATASET}{{prefix}}", ceiling=True),
+        **CEILING,
     log:
         f"{LOGS}/ceiling/{{dataset}}/{{prefix}}job.log",
     group:
@@ -262,9 +302,9 @@ rule ceiling:
 
 rule real_de_table:
     input:
-        unpack(by_wildcards(screens.inputs, "de_table")),
+        tracked(REAL_DE_TABLE, partial(screens.inputs, "de_table")),
     output:
-        f"{DATASET}{{prefix}}{{test}}real_de.parquet",
+        REAL_DE_TABLE,
     log:
         f"{LOGS}/real_de_table/{{dataset}}/{{prefix}}{{test}}job.log",
     group:
@@ -281,8 +321,10 @@ rule real_de_table:
 
 
 use rule real_de_table as pred_de_table with:
+    input:
+        tracked(PRED_DE_TABLE, partial(screens.inputs, "de_table")),
     output:
-        f"{MODEL}{{prefix}}{{test}}pred_de.parquet",
+        PRED_DE_TABLE,
     log:
         f"{LOGS}/pred_de_table/{{dataset}}/{{model}}/{{prefix}}{{test}}job.log",
     group:
@@ -291,9 +333,9 @@ use rule real_de_table as pred_de_table with:
 
 rule score:
     input:
-        unpack(by_wildcards(screens.score_inputs)),
+        tracked(SCORE, screens.score_inputs),
     output:
-        f"{MODEL}{{prefix}}{{test}}score.csv",
+        SCORE,
     log:
         f"{LOGS}/score/{{dataset}}/{{model}}/{{prefix}}{{test}}job.log",
     localrule: True
@@ -310,9 +352,9 @@ rule score:
 
 rule prep:
     input:
-        unpack(by_wildcards(screens.inputs, "prep")),
+        tracked(PREP, partial(screens.inputs, "prep")),
     output:
-        f"{MODEL}{{model}}.prep.vcc",
+        PREP,
     log:
         f"{LOGS}/prep/{{dataset}}/{{model}}.log",
     benchmark:

@@ -3,7 +3,7 @@ report: "../report/workflow.rst"
 
 rule leaderboards:
     input:
-        lambda _: plan.report_inputs("leaderboards"),
+        tracked(plan.leaderboards(), lambda: {"tables": plan.report_inputs("leaderboards")}),
     output:
         **{
             job: report(path, caption=f"../report/{job}.rst", category="Leaderboards")
@@ -25,11 +25,12 @@ rule leaderboards:
 
 rule html_report:
     input:
-        lambda _: plan.report_inputs("report"),
+        tracked(f"{RESULTS}/report.html", lambda: {"tables": plan.report_inputs("report")}),
     output:
         page=report(f"{RESULTS}/report.html", caption="../report/page.rst", category="Report"),
+        # Snakemake deletes a folder that is an output, so the one that users see gets copies.
         figures=report(
-            directory(f"{RESULTS}/figures"),
+            directory(f"{RESULTS}/summaries/figures"),
             patterns=["{figure}.png"],
             caption="../report/figure.rst",
             category="Figures",
@@ -44,13 +45,14 @@ rule html_report:
         **resources_for(costs.PAGE),
     params:
         settings=lambda _: plan.report_settings("report"),
+        figure_folder=f"{RESULTS}/figures",
     script:
         "../../scripts/report.py"
 
 
 rule provenance:
     input:
-        lambda _: plan.input_files(),
+        tracked(f"{RESULTS}/provenance.yaml", plan.provenance_inputs),
     output:
         f"{RESULTS}/provenance.yaml",
     log:
@@ -62,6 +64,25 @@ rule provenance:
     resources:
         **resources_for(costs.SMALL),
     params:
-        settings=lambda _: {"config": plan.config, "code": package_hash()},
+        settings=lambda _: plan.provenance_settings(),
     script:
         "../../scripts/provenance.py"
+
+
+rule tidy:
+    output:
+        plan.tidy_path("{job}"),
+    log:
+        f"{LOGS}/tidy/{{job}}.log",
+    wildcard_constraints:
+        job="embedding|perturbation",
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    threads: 1
+    resources:
+        **resources_for(costs.SMALL),
+    params:
+        settings=by_wildcards(plan.tidy_settings),
+    script:
+        "../../scripts/tidy.py"

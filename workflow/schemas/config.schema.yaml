@@ -15,14 +15,17 @@ x-shared:
     metrics: {enum: [bio, batch, all, null], default: null}
     batch_max_cells: {type: integer, minimum: 0, default: 0}
     ignore_labels: {type: array, items: *label, default: []}
+    keep_labels: &keep_labels {type: array, items: *label, default: []}
     scib_metrics: *switch
     allow_expression: *switch
 
   perturbation_overridable: &perturbation_overridable
     device: *device
+    gpu_de: *switch
     pert_col: {<<: *text, default: target_gene}
     control_pert: {type: [string, number, boolean, array], items: *label, minItems: 1, default: non-targeting}
     celltype_col: *optional_text
+    keep_labels: *keep_labels
     profile: {type: [string, array], items: *text, minItems: 1, default: full}
     skip_metrics: {type: array, items: *text, default: []}
     ceiling: *switch
@@ -30,6 +33,7 @@ x-shared:
     baseline: {type: boolean, default: true}
     embed_key: *optional_text
     target_sum: {type: [number, "null"], exclusiveMinimum: 0, default: null}
+    renormalise: *switch
     allow_discrete: *switch
     clip_negative: *switch
     epsilon: {type: number, minimum: 0, default: 0.0}
@@ -51,7 +55,7 @@ x-shared:
     properties:
       path: *text
       layer: *optional_text
-      input_type: {enum: [counts, lognorm, null]}
+      input_type: {enum: [counts, lognorm, log2, log10, delta, null]}
       de: *optional_text
 
 type: object

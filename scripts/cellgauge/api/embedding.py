@@ -9,8 +9,10 @@ import pandas as pd
 from cellgauge.api.options import embedding_settings
 from cellgauge.embedding.evaluation import evaluate
 from cellgauge.inputs.annotated import Source
+from cellgauge.inputs.embedding import require_ignored_labels
 from cellgauge.kernels.threads import use_threads
 from cellgauge.outputs.tables import stack
+from cellgauge.registry import use_plugins
 
 
 def score_embedding(
@@ -35,8 +37,10 @@ def score_embedding(
     settings, groups = embedding_settings(
         metrics, scib_metrics, label_key=label_key, batch_key=batch_key, obsm=obsm, **options
     )
-    with use_threads(num_threads):
-        by_group = evaluate(settings.open(embedding), settings, groups, expression).values()
+    file = settings.open(embedding)
+    require_ignored_labels(settings.ignore_labels, {file.name: file.all_labels})
+    with use_threads(num_threads), use_plugins(settings.plugins):
+        by_group = evaluate(file, settings, groups, expression).values()
     kinds = dict.fromkeys(kind for tables in by_group for kind in tables if kind != "cells")
     frames = {kind: pd.DataFrame(stack([tables[kind] for tables in by_group if kind in tables])) for kind in kinds}
     return frames if all_tables else frames["metrics"]

@@ -34,14 +34,19 @@ def register_perturbation_metric(
     profiles: Sequence[str] = ("full",),
     direction: Direction = "higher",
     no_skill: float | None = None,
+    perfect: float | None = None,
     panel_wide: bool = False,
     **record: Any,
 ) -> Decorator:
-    """Decorate a function from a `Comparison` to one value for each perturbation. Its docstring describes it."""
+    """Decorate a function from a `Comparison` to one value for each perturbation. Its docstring describes it.
+
+    `no_skill` is what a value counts as where the prediction leaves it undefined. `perfect` is the best possible value,
+    if that is not 0 for an error and 1 otherwise; an infinite one keeps the metric out of `score.csv`.
+    """
     needs, profiles = ((own,) if isinstance(own, str) else tuple(own) for own in (needs, profiles))
     for need in needs:
         _require(name, "needs", need, PERTURBATION_NEEDS)
-    record |= {"needs": needs, "groups": profiles, "no_skill": no_skill, "panel_wide": panel_wide}
+    record |= {"needs": needs, "groups": profiles, "no_skill": no_skill, "perfect": perfect, "panel_wide": panel_wide}
     return _register("perturbation", name, direction, record)
 
 
@@ -73,7 +78,9 @@ def metric_table() -> Table:
     return from_rows(("job", "metric", "family", "better", "in", "description"), rows)
 
 
-def list_metrics() -> "pd.DataFrame":
+def list_metrics(plugins: Sequence[str] = ()) -> "pd.DataFrame":
+    """Every metric that is built in or registered, and those of the `plugins`."""
     import pandas as pd
 
-    return pd.DataFrame(metric_table())
+    with registry.use_plugins(plugins):
+        return pd.DataFrame(metric_table())

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cellgauge import registry
 from cellgauge.embedding.settings import EmbeddingSettings, metric_groups
 from cellgauge.errors import InputError, choices
 from cellgauge.inputs.annotated import Source
-from cellgauge.inputs.screen import ScreenSource
+from cellgauge.inputs.screen import INPUT_TYPES, ScreenSource
 from cellgauge.inputs.text import TableSource
 from cellgauge.perturbation.profiles import choose_metrics, needs_of
 from cellgauge.perturbation.settings import ScreenSettings
@@ -18,7 +17,7 @@ from cellgauge.plan.config import validate_options
 #: A path or an AnnData, or a mapping with `path`, `layer` and `input_type`.
 type ScreenLike = Source | Mapping[str, Any]
 
-_SET_BY_US = {"metrics", "needs", "context", "n_neighbours"}
+_SET_BY_US = {"metrics", "needs", "context", "n_neighbours", "unshared_genes"}
 
 
 def _given(options: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
@@ -34,7 +33,6 @@ def _given(options: Mapping[str, Any], known: Sequence[str]) -> dict[str, Any]:
 def screen_settings(**options: Any) -> ScreenSettings:
     options = _given(options, [name for name in ScreenSettings.__dataclass_fields__ if name not in _SET_BY_US])
     validate_options("perturbation", options)
-    registry.load_plugins(options.get("plugins", ()))
     return ScreenSettings(**options)
 
 
@@ -47,8 +45,8 @@ def with_profile(
 
 def screen_source(screen: ScreenLike, de: TableSource | None = None) -> ScreenSource:
     entry = _given(screen, ["path", "layer", "input_type"]) if isinstance(screen, Mapping) else {"path": screen}
-    if "path" not in entry or entry.get("input_type") not in (None, "counts", "lognorm"):
-        raise InputError("a file's mapping needs a `path`, and its `input_type` is counts or lognorm.")
+    if "path" not in entry or entry.get("input_type") not in (None, *INPUT_TYPES):
+        raise InputError(f"a file's mapping needs a `path`, and its `input_type` is one of {', '.join(INPUT_TYPES)}.")
     return ScreenSource(**entry, de=de)
 
 
@@ -58,7 +56,6 @@ def embedding_settings(metrics: str | None, scib_metrics: bool, **options: Any) 
     checked = {name: value for name, value in options.items() if name not in ("method", "dataset", "obsm")}
     validate_options("embedding", checked | {"metrics": metrics})
     settings = EmbeddingSettings.of(options)
-    registry.load_plugins(settings.plugins)
     groups = metric_groups(metrics, settings.batch_key, scib_metrics)
     if not settings.batch_key and groups != ["bio"]:
         raise InputError("the batch and scIB metrics need a `batch_key`. Set one.")

@@ -1,25 +1,32 @@
 """cell-eval's evaluator."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from cellgauge.api.options import ScreenLike, screen_settings, screen_source, with_profile
 from cellgauge.errors import InputError, choices
+from cellgauge.inputs.digests import snapshot
 from cellgauge.inputs.labels import Label
+from cellgauge.inputs.reads import Reads, files_of, identity, recording
 from cellgauge.inputs.text import TableSource
 from cellgauge.kernels.gpu import claim_for
 from cellgauge.kernels.threads import use_threads
+from cellgauge.outputs.ledger import open_ledger
 from cellgauge.outputs.names import safe_id
 from cellgauge.perturbation.checks import check_files
 from cellgauge.perturbation.evaluation import Evaluation
+from cellgauge.perturbation.folder import ContextTables
 from cellgauge.perturbation.profiles import CHALLENGE, records
-from cellgauge.perturbation.results import Results, result_paths
+from cellgauge.perturbation.results import Results
 from cellgauge.perturbation.score import row_of, score
+from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.registry import use_plugins
 
 type Profile = str | Sequence[str]
 type MetricConfigs = Mapping[str, Mapping[str, Any]]
@@ -27,11 +34,29 @@ type MetricConfigs = Mapping[str, Mapping[str, Any]]
 EMBEDDABLE = {"discrimination_score_l2", "discrimination_score_cosine"}
 
 
+@dataclass(frozen=True)
+class _Kept:
+    evaluation: Evaluation
+    settings: ScreenSettings
+    reads: Reads
+    #: Of the objects in memory among `reads`, when the last call ended.
+    snapshot: str = ""
+
+    def is_current(self) -> bool:
+        files = [read for read in self.reads.values() if read.identity is not None]
+        try:
+            return (
+                all(identity(read.source) == read.identity for read in files) and snapshot(self.reads) == self.snapshot
+            )
+        except InputError:  # a column that was read is gone
+            return False
+
+
 class MetricsEvaluator:
     """Scores a prediction against real data. The arguments up to `skip_de` are cell-eval's, with its defaults.
 
     `options` are keys of the config's perturbation section. With `celltype_col`, name the `context` to score.
-    The inputs are read when a method is called, and are never changed.
+    Each call scores the inputs as they are then, and never changes them.
     """
 
     def __init__(
@@ -60,7 +85,9 @@ class MetricsEvaluator:
         self._train = None if train is None else screen_source(train)
         self._threads, self._skip_de = num_threads, skip_de
         self._start = os.path.join(outdir, f"{safe_id(own)}_" if (own := prefix or context) else "")
-        self._latest: Evaluation | None = None
+        self._latest: _Kept | None = None
+        self._inputs: list[str] = []
+        self._lock = threading.Lock()
         check_files(self._real, [self._prediction] if self._prediction else [], self._train, self._settings)
         contexts = self._settings.open(self._real, "the real AnnData").contexts
         if context not in contexts:
@@ -81,8 +108,8 @@ class MetricsEvaluator:
         with self._evaluation(profile, metric_configs, skip_metrics) as evaluation:
             results = evaluation.results()
             if write_csv:
-                evaluation.write_de_tables(self._start)
-                results.write(result_paths(self._start, basename=safe_id(basename)))
+                with self._tables(evaluation) as tables:
+                    tables.write_results(results, basename=safe_id(basename))
         return _frames(results)
 
     def compute_ceiling(
@@ -98,8 +125,9 @@ class MetricsEvaluator:
         """One half of the real cells against the other, and the ceiling that follows. The seed is 0 by default."""
         with self._evaluation(profile, metric_configs, skip_metrics, needs_prediction=False) as evaluation:
             results = evaluation.ceiling(seed)
-        if write_csv:
-            results.write(result_paths(self._start, basename=safe_id(basename)))
+            if write_csv:
+                with self._tables(evaluation) as tables:
+                    tables.write_ceiling(results, safe_id(basename))
         return _frames(results)
 
     def compute_score(self, profile: Profile = "full", skip_metrics: Sequence[str] | None = None) -> pd.DataFrame:
@@ -108,7 +136,7 @@ class MetricsEvaluator:
             results, baseline = evaluation.results(), evaluation.baseline_results()
             if all(CHALLENGE in metric.groups for metric in records(evaluation.settings.metrics)):
                 return pd.DataFrame(evaluation.challenge_score(results, baseline))
-        return pd.DataFrame(score(row_of(results.aggregates), row_of(baseline.aggregates)))
+            return pd.DataFrame(score(row_of(results.aggregates), row_of(baseline.aggregates)))
 
     @contextmanager
     def _evaluation(
@@ -116,19 +144,34 @@ class MetricsEvaluator:
     ) -> Iterator[Evaluation]:
         if needs_prediction and self._prediction is None:
             raise InputError("this evaluator has no `adata_pred`. Give it one, or call compute_ceiling().")
+        with self._lock, use_plugins(self._settings.plugins), use_threads(self._threads):
+            settings = self._settings_for(profile, configs, skip)
+            # Summaries serve the next call too, unless anything that they were made from has changed.
+            kept, self._latest = self._latest, None
+            if kept is None or kept.settings != settings or not kept.is_current():
+                with recording() as reads:
+                    check_files(self._real, [self._prediction] if self._prediction else [], self._train, settings)
+                    kept = _Kept(Evaluation.open(self._real, self._prediction, self._train, settings), settings, reads)
+            self._inputs = files_of(kept.reads)
+            with claim_for(vars(settings)), recording(kept.reads):
+                yield kept.evaluation
+            self._latest = replace(kept, snapshot=snapshot(kept.reads))
+
+    def _settings_for(
+        self, profile: Profile, configs: MetricConfigs | None, skip: Sequence[str] | None
+    ) -> ScreenSettings:
         settings = with_profile(
             replace(self._settings, embed_key=_embed_key(configs) or self._settings.embed_key), profile, skip
         )
-        if self._skip_de:
-            tested = [
-                metric.name for metric in records(settings.metrics) if {"de", "real_de", "count_de"} & set(metric.needs)
-            ]
-            settings = with_profile(settings, profile, [*(skip or ()), *tested])
-        if self._latest is None or self._latest.settings != settings:
-            check_files(self._real, [self._prediction] if self._prediction else [], self._train, settings)
-            self._latest = Evaluation.open(self._real, self._prediction, self._train, settings)
-        with claim_for(vars(settings)), use_threads(self._threads):
-            yield self._latest
+        if not self._skip_de:
+            return settings
+        tested = [own.name for own in records(settings.metrics) if {"de", "real_de", "count_de"} & set(own.needs)]
+        return with_profile(settings, profile, [*(skip or ()), *tested])
+
+    @contextmanager
+    def _tables(self, evaluation: Evaluation) -> Iterator[ContextTables]:
+        with open_ledger(os.path.dirname(self._start), self._inputs) as ledger:
+            yield ContextTables(evaluation, ledger, self._start, one_profile=False)
 
 
 def _embed_key(configs: MetricConfigs | None) -> str | None:

@@ -9,14 +9,16 @@ import pandas as pd
 from cellgauge.api.options import ScreenLike, screen_settings, screen_source
 from cellgauge.errors import InputError
 from cellgauge.inputs.labels import Label
+from cellgauge.inputs.reads import files_of, recording
 from cellgauge.inputs.text import TableSource
 from cellgauge.kernels.gpu import claim_for
 from cellgauge.kernels.threads import use_threads
-from cellgauge.outputs.atomic import PathLike
+from cellgauge.outputs.atomic import PathLike, protect_inputs
 from cellgauge.outputs.tables import write_table
 from cellgauge.perturbation.de_tables import de_table
 from cellgauge.perturbation.score import score_tables
 from cellgauge.perturbation.sides import summarise_real
+from cellgauge.registry import use_plugins
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -44,9 +46,12 @@ def score_agg_metrics(
     results_base: TableSource,
     output: PathLike | None = None,
     comparison_statistic: str = "mean",
+    plugins: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """A model's aggregate table against the baseline's."""
-    table = score_tables(results_user, results_base, comparison_statistic)
+    """A model's aggregate table against the baseline's. `plugins` are the files that register further columns."""
+    with use_plugins(plugins), recording() as reads:
+        table = score_tables(results_user, results_base, comparison_statistic)
+    protect_inputs([*files_of(reads), *plugins], output)
     if output is not None:
         write_table(output, table)
     return pd.DataFrame(table)
@@ -74,9 +79,10 @@ def build_base_mean_adata(
     options |= {"pert_col": pert_col, "control_pert": control_pert, "allow_discrete": allow_discrete}
     settings = screen_settings(**{**(pdex_kwargs or {}), **options})
     with use_threads(num_threads):
-        baseline = BaselineFile.build(
-            settings.open(screen_source(adata), "the AnnData"), settings, counts_df, counts_col
-        )
+        with recording() as reads:
+            screen = settings.open(screen_source(adata), "the AnnData")
+            baseline = BaselineFile.build(screen, settings, counts_df, counts_col)
+        protect_inputs(files_of(reads), output_path, output_de_path)
         if output_path is not None:
             baseline.write(output_path)
         if output_de_path is not None:

@@ -1,8 +1,20 @@
 """The commands and their flags. Those that scfoundry or cell-eval has keep its names and defaults."""
 
-from argparse import ArgumentParser, _ActionsContainer
+from argparse import Action, ArgumentParser, Namespace, _ActionsContainer
+from typing import Any
 
 from cellgauge import __version__
+
+INPUT_TYPES = ("counts", "lognorm", "log2", "log10")
+
+
+class _Once(Action):
+    """For a flag that names what is scored. argparse would drop all but the last in silence."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, option: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, values):
+            parser.error(f"{option} is given twice, and takes one path. Run once for each, or use the workflow.")
+        setattr(namespace, self.dest, values)
 
 
 def comma_separated(text: str) -> list[str]:
@@ -60,6 +72,11 @@ def _plugins(parser: _ActionsContainer) -> None:
     )
 
 
+def _keep_labels(parser: _ActionsContainer) -> None:
+    text = "labels such as NA or None that are real, and not missing values; comma-separated"
+    _option(parser, "--keep-labels", text, type=comma_separated, action="extend")
+
+
 def _shared(parser: _ActionsContainer) -> None:
     _switch(parser, "--as-published", "repeat the peers' accidents, to match an existing table")
     _option(parser, "--device", "where the heavy stages run", choices=("cpu", "gpu"), default="cpu")
@@ -72,9 +89,10 @@ def _benchmark(parser: ArgumentParser) -> None:
         "--embedding",
         "an .h5ad file, a folder of them, a glob, or a pattern with {dataset}",
         required=True,
+        action=_Once,
         metavar="PATH",
     )
-    _option(parser, "--method", "the method's name in the tables (default: the folder's name)")
+    _option(parser, "--method", "the method's name in the tables (default: the folder's name, then any --obsm)")
     _option(parser, "--label-key", "obs column of cell types", default="cell_type")
     _option(parser, "--batch-key", "obs column of batches; turns the batch metrics on")
     _option(
@@ -89,8 +107,15 @@ def _benchmark(parser: ArgumentParser) -> None:
     )
     _option(parser, "--outdir", "tables go to its folder `benchmark`", default="results")
     more = parser.add_argument_group("beyond scfoundry")
-    _option(more, "--obsm", "the embedding's key in obsm (default: X)")
-    _option(more, "--ignore-labels", "labels to leave out, comma-separated", type=comma_separated)
+    _option(
+        more,
+        "--obsm",
+        "the embedding's key in obsm; repeat it to score several (default: X)",
+        action="append",
+        default=[],
+    )
+    _option(more, "--ignore-labels", "labels to leave out, comma-separated or repeated", action="append", default=[])
+    _keep_labels(more)
     _switch(more, "--allow-expression", "score X even though it looks like expression")
     _option(more, "--leiden-flavor", "the implementation", choices=("igraph", "leidenalg", "rapids"), default="igraph")
     _option(more, "--leiden-resolutions", "the resolutions to scan, comma-separated", type=numbers)
@@ -121,14 +146,16 @@ def _labels(parser: ArgumentParser) -> None:
 def _scale(parser: _ActionsContainer, sides: tuple[str, ...] = ("",)) -> None:
     for side in sides:
         _option(parser, f"--layer{side}", "read this layer in place of X")
-        _option(parser, f"--input-type{side}", "state the scale, in place of judging it", choices=("counts", "lognorm"))
+        scales = (*INPUT_TYPES, "delta") if side == "-pred" else INPUT_TYPES
+        _option(parser, f"--input-type{side}", "state the scale, in place of judging it", choices=scales)
     _option(parser, "--target-sum", "the total that counts are scaled to (default: the median)", type=float)
     _switch(parser, "--clip-negative", "treat negative values as 0")
+    _keep_labels(parser)
 
 
 def _run(parser: ArgumentParser) -> None:
-    _option(parser, "-ap --adata-pred", "the prediction; may be left out with --ceiling")
-    _option(parser, "-ar --adata-real", "the real data", required=True)
+    _option(parser, "-ap --adata-pred", "the prediction; may be left out with --ceiling", action=_Once)
+    _option(parser, "-ar --adata-real", "the real data", required=True, action=_Once)
     _option(parser, "-dp --de-pred", "the prediction's precomputed DE table, CSV or Parquet")
     _option(parser, "-dr --de-real", "the real data's precomputed DE table")
     _labels(parser)
@@ -138,8 +165,8 @@ def _run(parser: ArgumentParser) -> None:
     _threads(parser)
     _switch(parser, "--allow-discrete", "leave counts as they are")
     profiles = "full, minimal, vcc, de, anndata, pds, vcc2026 or calibrated; several may be comma-separated"
-    _option(parser, "--profile", profiles, type=comma_separated, default="full")
-    _option(parser, "--skip-metrics", "metrics to leave out, comma-separated", type=comma_separated)
+    _option(parser, "--profile", f"{profiles} (default: full)", type=comma_separated, action="extend")
+    _option(parser, "--skip-metrics", "metrics to leave out, comma-separated", type=comma_separated, action="extend")
     _switch(parser, "--ceiling", "also compare two halves of the real data")
     _option(parser, "--ceiling-seed", "the seed of that split", type=int, default=0)
     _option(parser, "--cpm-filter", "drop a gene whose pooled CPM is at most this in both groups", type=float)
@@ -147,10 +174,18 @@ def _run(parser: ArgumentParser) -> None:
     more = parser.add_argument_group("beyond cell-eval")
     _scale(more, ("-real", "-pred"))
     _option(more, "--genes", "score only the genes of this list", metavar="FILE")
+    _switch(more, "--renormalise", "normalise every file, logged or not, over the genes that they all have")
     _switch(more, "--subset", "score the perturbations that both files have")
     _option(more, "--target-gene-map", "a table of `perturbation` and `gene`", metavar="FILE")
     _option(more, "--gene-col", "obs column of target genes, or var column of gene symbols")
-    _option(more, "--train", "training data, read as the real file is, for the baseline and the centre", metavar="FILE")
+    _option(
+        more,
+        "--train",
+        "training data, read as the real file is, for the baseline and the centre",
+        metavar="FILE",
+        action=_Once,
+    )
+    _switch(more, "--gpu-de", "with --device gpu, run the rank tests there too")
     _switch(more, "--no-score", "with vcc2026, skip the baseline, the replicate and the scaled score")
     _shared(more)
 

@@ -7,18 +7,20 @@ from collections.abc import Sequence
 
 from cellgauge.cli.arguments import build_parser
 from cellgauge.errors import explain
-from cellgauge.startup import claim_process
+from cellgauge.startup import claim_process, claim_terminal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         claim_process()
+        claim_terminal()
     args = build_parser().parse_args(argv)
     module, function = args.handler.split(".")
     from cellgauge.kernels.threads import use_threads
+    from cellgauge.registry import use_plugins
 
     try:
-        with use_threads(getattr(args, "num_threads", None)):
+        with use_threads(getattr(args, "num_threads", None)), use_plugins(getattr(args, "plugins", ())):
             getattr(importlib.import_module(f"cellgauge.cli.{module}"), function)(args)
     except KeyboardInterrupt:
         return 130

@@ -9,17 +9,19 @@ from typing import Any
 from cellgauge.api.options import screen_settings, with_profile
 from cellgauge.cli.display import print_table
 from cellgauge.errors import InputError
+from cellgauge.inputs.reads import files_of, recording
 from cellgauge.inputs.screen import ScreenSource
 from cellgauge.inputs.text import read_gene_list
 from cellgauge.kernels.gpu import claim_for
+from cellgauge.outputs.atomic import protect_inputs
+from cellgauge.outputs.ledger import open_ledger
 from cellgauge.outputs.tables import Table, write_table
 from cellgauge.perturbation.checks import check_files, context_prefixes, shared_contexts
 from cellgauge.perturbation.evaluation import Evaluation
+from cellgauge.perturbation.folder import ContextTables
 from cellgauge.perturbation.profiles import challenge_metrics
-from cellgauge.perturbation.results import result_paths
 from cellgauge.perturbation.score import row_of, score_tables
 from cellgauge.perturbation.settings import ScreenSettings
-from cellgauge.registry import load_plugins
 
 
 def _settings(args: Namespace, **overrides: Any) -> ScreenSettings:
@@ -27,51 +29,45 @@ def _settings(args: Namespace, **overrides: Any) -> ScreenSettings:
     return screen_settings(**given | overrides)
 
 
-def _refuse_to_overwrite(inputs: list[str | None], *outputs: str) -> None:
-    for output in filter(os.path.exists, outputs):
-        if any(path and os.path.exists(path) and os.path.samefile(path, output) for path in inputs):
-            raise InputError(f"{output}: it is an input too, and would be lost. Choose another output path.")
-
-
 def run(args: Namespace) -> None:
     if not args.adata_pred and not args.ceiling:
         raise InputError("there is nothing to compute. Give `adata_pred`, or `ceiling`.")
-    settings = with_profile(_settings(args), args.profile, args.skip_metrics)
+    settings = with_profile(_settings(args), args.profile or "full", args.skip_metrics)
     real = ScreenSource(args.adata_real, args.layer_real, args.input_type_real, args.de_real)
     prediction = args.adata_pred and ScreenSource(args.adata_pred, args.layer_pred, args.input_type_pred, args.de_pred)
     train = args.train and ScreenSource(args.train, args.layer_real, args.input_type_real)
     with claim_for(vars(settings)):
-        check_files(real, [prediction] if prediction else [], train, settings, args.ceiling)
+        with recording() as reads:
+            check_files(real, [prediction] if prediction else [], train, settings, args.ceiling)
         files = Evaluation.open(real, prediction, train, settings)
         contexts = shared_contexts(files.prediction or files.real, files.real)
-        for prefix, context in context_prefixes(files.real).items():
-            if context in contexts:
-                start = os.path.join(args.outdir, prefix)
-                _refuse_to_overwrite([args.de_pred if not args.de_real else None], f"{start}real_de.csv")
-                _refuse_to_overwrite([args.de_real if not args.de_pred else None], f"{start}pred_de.csv")
-                print(f"\n{context}" if context else "", end="\n" * bool(context))
-                _run_context(replace(files, settings=replace(settings, context=context)), start, args)
+        inputs = [*files_of(reads), *filter(None, [args.target_gene_map])]
+        with open_ledger(args.outdir, inputs) as ledger:
+            for prefix, context in context_prefixes(files.real).items():
+                if context in contexts:
+                    print(f"\n{context}" if context else "", end="\n" * bool(context))
+                    evaluation = replace(files, settings=replace(files.settings, context=context))
+                    _run_context(ContextTables(evaluation, ledger, os.path.join(args.outdir, prefix), True), args)
     print(f"\nThe tables are in {args.outdir}; undefined.csv gives the reason for any NaN.")
 
 
-def _run_context(evaluation: Evaluation, start: str, args: Namespace) -> None:
+def _run_context(tables: ContextTables, args: Namespace) -> None:
+    evaluation = tables.evaluation
     shown: Table = {"metric": evaluation.settings.metrics}
     challenge = None
     if evaluation.prediction:
         results = evaluation.results()
-        evaluation.write_de_tables(start)
-        results.write(result_paths(start))
+        if challenge_metrics(evaluation.settings.metrics) and not args.no_score:
+            challenge = evaluation.challenge_score(results, evaluation.baseline_results())
+        tables.write_results(results, challenge)
         shown |= {"mean": row_of(results.aggregates).values(), "defined": row_of(results.aggregates, "count").values()}
         if results.notes["prediction"].get("controls") == "real":
             print("The prediction has no control cells, so the real ones are used.")
         if "share_of_targets_resolved" in results.notes:
             print(f"{results.notes['share_of_targets_resolved']:.0%} of the perturbations name a measured gene.")
-        if challenge_metrics(evaluation.settings.metrics) and not args.no_score:
-            challenge = evaluation.challenge_score(results, evaluation.baseline_results())
-            write_table(f"{start}vcc2026_score.csv", challenge)
     if args.ceiling:
         ceiling = evaluation.ceiling()
-        ceiling.write(result_paths(start, ceiling=True))
+        tables.write_ceiling(ceiling)
         shown["ceiling"] = row_of(ceiling.aggregates).values()
         if dropped := ceiling.notes["real"]["dropped_perturbations"]:
             print(f"The ceiling leaves out {len(dropped)} perturbation(s) of one cell; ceiling_notes.json names them.")
@@ -84,7 +80,9 @@ def _run_context(evaluation: Evaluation, start: str, args: Namespace) -> None:
 def baseline(args: Namespace) -> None:
     from cellgauge.perturbation.baseline_file import BaselineFile
 
-    _refuse_to_overwrite([args.adata, args.counts], args.output_path, args.output_de_path)
+    protect_inputs(
+        filter(None, [args.adata, args.counts]), args.output_path, None if args.skip_de else args.output_de_path
+    )
     settings = _settings(args)
     screen = settings.open(ScreenSource(args.adata, args.layer, args.input_type), "")
     built = BaselineFile.build(screen, settings, args.counts, args.counts_col)
@@ -96,8 +94,7 @@ def baseline(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    _refuse_to_overwrite([args.user_input, args.base_input], args.output)
-    load_plugins(args.plugins)
+    protect_inputs([args.user_input, args.base_input, *args.plugins], args.output)
     table = score_tables(args.user_input, args.base_input)
     write_table(args.output, table)
     print_table(table)
@@ -107,7 +104,7 @@ def prep(args: Namespace) -> None:
     from cellgauge.perturbation import prep as packing
 
     output = args.output or f"{args.input.removesuffix('.h5ad')}.prep.vcc"
-    _refuse_to_overwrite([args.input, args.genes], output)
+    protect_inputs([args.input, args.genes], output)
     settings = _settings(args, control_pert=args.ntc_name, genes=None)
     most_cells = args.max_cell_dim if args.max_cell_dim > 0 else None
     packaging = packing.Packaging(args.output_pert_col, args.output_celltype_col, args.encoding, most_cells)

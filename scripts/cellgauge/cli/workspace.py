@@ -50,7 +50,5 @@ def check(args: Namespace) -> None:
 
 def metrics(args: Namespace) -> None:
     from cellgauge.api.metrics import metric_table
-    from cellgauge.registry import load_plugins
 
-    load_plugins(args.plugins)
     print_table(metric_table())

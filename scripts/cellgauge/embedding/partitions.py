@@ -55,9 +55,9 @@ def kmeans(file: EmbeddingFile) -> Partitions:
     from sklearn.cluster import KMeans
     from threadpoolctl import threadpool_limits
 
-    from cellgauge.kernels.threads import thread_count
+    from cellgauge.kernels.threads import serial_blas, thread_count
 
     model = KMeans(len(file.labels.names), random_state=KMEANS_SEED, n_init=10)
-    with threadpool_limits(thread_count()):
+    with serial_blas(), threadpool_limits(thread_count(), user_api="openmp"):
         clusters = model.fit_predict(file.x.astype(np.float64))
     return Partitions("kmeans", [(np.nan, KMEANS_SEED)], clusters[None])

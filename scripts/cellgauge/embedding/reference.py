@@ -1,14 +1,15 @@
 """The obvious baseline for an embedding: highly variable genes, then PCA, through scanpy."""
 
+import numpy as np
 import pandas as pd
 import scanpy as sc
 from anndata import AnnData
-from threadpoolctl import threadpool_limits
 
 from cellgauge.errors import InputError
 from cellgauge.inputs.annotated import Source, open_annotated
 from cellgauge.inputs.limits import require_memory
-from cellgauge.inputs.scale import judge_scale
+from cellgauge.inputs.scale import Expectation, judge_scale
+from cellgauge.kernels.threads import serial_blas
 from cellgauge.outputs.h5ad import gather_csr
 
 VARIABLE_GENES = 2000
@@ -24,14 +25,15 @@ def pca_reference(source: Source, layer: str | None, columns: list[str]) -> AnnD
         raise InputError(f"{matrix.name} is too small for PCA. Name an expression matrix.")
     require_memory(24 * matrix.stored_values, file.name, "the PCA reference", "give it fewer cells or genes")
     blocks = matrix.blocks()
-    scale = judge_scale(blocks, matrix.name, None, clip_negative=False)
-    adata = AnnData(gather_csr(blocks))
-    if scale.counts:
-        sc.pp.normalize_total(adata, target_sum=TARGET_SUM)
-        sc.pp.log1p(adata)
-    if adata.n_vars > VARIABLE_GENES:
-        sc.pp.highly_variable_genes(adata, n_top_genes=VARIABLE_GENES, subset=True)
-    with threadpool_limits(1, user_api="blas"):  # so that the thread count cannot move the last digits
+    scale = judge_scale(blocks, matrix.name, Expectation(file.stated_scale()))
+    adata = AnnData(gather_csr(blocks) * float(np.log(scale.log_base or np.e)))
+    # The thread count then cannot move the last digits. Two callers also take turns, as numba's own threads need.
+    with serial_blas():
+        if scale.counts:
+            sc.pp.normalize_total(adata, target_sum=TARGET_SUM)
+            sc.pp.log1p(adata)
+        if adata.n_vars > VARIABLE_GENES:
+            sc.pp.highly_variable_genes(adata, n_top_genes=VARIABLE_GENES, subset=True)
         sc.pp.pca(adata, n_comps=min(COMPONENTS, min(adata.shape) - 1), random_state=0)
     labels = {column: file.column(column, "label_key or batch_key") for column in columns}
     obs = {column: pd.Categorical.from_codes(own.codes, pd.Index(own.names)) for column, own in labels.items()}

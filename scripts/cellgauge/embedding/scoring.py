@@ -59,8 +59,7 @@ class _Scored:
         }
 
 
-def group_metrics(group: str, settings: EmbeddingSettings) -> list[Metric]:
-    registry.load_plugins(settings.plugins)
+def group_metrics(group: str) -> list[Metric]:
     return [metric for metric in registry.metrics("embedding").values() if group in metric.groups]
 
 
@@ -70,8 +69,16 @@ def score_bio(
     from cellgauge.embedding.selection import select
 
     selection = select(partitions, file.labels)
-    embedding = Embedding(file.labels, file.batches, lambda: file.x, lambda: neighbourhoods, selection.clusters[0])
-    metrics = group_metrics("bio", settings)
+    embedding = Embedding(
+        file.labels,
+        file.batches,
+        lambda: file.x,
+        lambda: neighbourhoods,
+        selection.clusters[0],
+        None,
+        settings.as_published,
+    )
+    metrics = group_metrics("bio")
     scores = {metric.name: _run(metric, embedding) for metric in progress(metrics, "bio metrics", len(metrics))}
     spread = []
     for metric in (metric for metric in metrics if "clusters" in metric.needs):
@@ -114,7 +121,7 @@ def score_batches(
         None if reference is None else _same_cells(reference, file, cells, settings),
     )
     embedding = Embedding(file.labels.select(cells), batches, x, near, None, aligned, settings.as_published)
-    metrics = group_metrics(group, settings)
+    metrics = group_metrics(group)
     if len(batches.names) < 2:
         scores = {metric.name: Score.undefined("insufficient_batches") for metric in metrics}
     else:

@@ -28,6 +28,7 @@ class EmbeddingSettings:
     label_key: str = "cell_type"
     batch_key: str | None = None
     ignore_labels: Sequence[Label] = ()
+    keep_labels: Sequence[Label] = ()
     allow_expression: bool = False
     #: How many neighbours the summary keeps.
     n_neighbours: int = LISI_NEIGHBOURS
@@ -46,7 +47,13 @@ class EmbeddingSettings:
 
     def open(self, source: Source) -> EmbeddingFile:
         return EmbeddingFile(
-            source, self.obsm, self.label_key, self.batch_key, self.ignore_labels, self.allow_expression
+            source,
+            self.obsm,
+            self.label_key,
+            self.batch_key,
+            self.ignore_labels,
+            self.allow_expression,
+            self.keep_labels,
         )
 
 

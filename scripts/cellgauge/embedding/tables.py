@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from cellgauge.outputs.atomic import PathLike
-from cellgauge.outputs.tables import Table, from_rows, read_table, stack, write_table
+from cellgauge.outputs.tables import Table, from_rows, stack, write_table
 
 GROUP_NAMES = {"bio": "bio_conservation", "batch": "batch_mixing", "scib": "scib"}
 LONG_COLUMNS = (
@@ -57,7 +57,7 @@ def widen(long: Table) -> Table:
     return from_rows([*LONG_COLUMNS[:2], *metrics], ([*key, *map(rows[key].get, metrics)] for key in sorted(rows)))
 
 
-def write_method_tables(files: Sequence[PathLike], long: PathLike, wide: PathLike) -> None:
-    table = stack([read_table(path) for path in files])
+def write_method_tables(files: Sequence[Table], long: PathLike, wide: PathLike) -> None:
+    table = stack(files)
     write_table(long, table)
     write_table(wide, widen(table))

@@ -2,12 +2,16 @@
 
 import os
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from cellgauge.errors import InputError, choices
-from cellgauge.inputs.labels import Labels
+import numpy as np
+
+from cellgauge.errors import InputError, choices, few
+from cellgauge.inputs.labels import Labels, are_row_numbers
 from cellgauge.inputs.limits import require_within
 from cellgauge.inputs.matrix import Matrix
+from cellgauge.inputs.reads import note_read
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -15,18 +19,29 @@ if TYPE_CHECKING:
 type Source = str | os.PathLike[str] | AnnData
 type Axis = Literal["obs", "var"]
 
+#: Keys in `uns` that mark a baseline written by us, and give its scale: its values need not look like either.
+BASELINE_MARKS = {"counts": "cellgauge_baseline_counts", "lognorm": "cellgauge_baseline_lognorm"}
+
+
+class StatedScale(NamedTuple):
+    """What `uns` says of the values."""
+
+    #: counts or lognorm, in a baseline of ours
+    baseline: str | None
+    #: As scanpy's log1p records it.
+    log_base: float | None
+
 
 class Annotated(ABC):
-    def __init__(self, name: str, n_cells: int, keys: dict[str, list[str]], has_x: bool) -> None:
+    def __init__(self, source: Source, name: str, n_cells: int, keys: dict[str, list[str]], has_x: bool) -> None:
         """`keys` lists the columns of obs and var, and the entries of obsm, layers and uns."""
-        self.name, self.n_cells, self.keys, self._has_x = name, n_cells, keys, has_x
+        self._source, self.name, self.n_cells, self.keys, self._has_x = source, name, n_cells, keys, has_x
         if n_cells == 0:
             raise InputError(f"{name}: it has no cells. Check how it was made.")
         require_within("cells", n_cells, name)
 
     @abstractmethod
-    def names(self, axis: Axis) -> list[str]:
-        """Barcodes or gene names."""
+    def _names(self, axis: Axis) -> list[str]: ...
 
     @abstractmethod
     def _column(self, axis: Axis, key: str) -> Labels: ...
@@ -34,29 +49,81 @@ class Annotated(ABC):
     @abstractmethod
     def _matrix(self, place: str, key: str | None, name: str) -> Matrix: ...
 
+    @abstractmethod
+    def obsm_widths(self) -> list[int]:
+        """How many columns each entry of obsm has."""
+
+    @abstractmethod
+    def _log_base(self) -> object: ...
+
+    def names(self, axis: Axis) -> list[str]:
+        """Barcodes or gene names."""
+        note_read(self._source, f"{axis}_names")
+        return self._names(axis)
+
+    def var_columns(self) -> list[str]:
+        note_read(self._source, "var_columns")
+        return self.keys["var"]
+
+    def stated_scale(self) -> StatedScale:
+        note_read(self._source, "uns")
+        baseline = next((scale for scale, mark in BASELINE_MARKS.items() if mark in self.keys["uns"]), None)
+        base = np.ravel(np.asarray(self._log_base() if "log1p" in self.keys["uns"] else None))
+        usable = base.size == 1 and base.dtype.kind in "iuf" and base[0] > 1
+        return StatedScale(baseline, float(base[0]) if usable else None)
+
     def column(self, key: str, setting: str, axis: Axis = "obs") -> Labels:
-        if key not in self.keys[axis]:
+        self._require_key(axis, "no column", key, setting)
+        note_read(self._source, f"{axis}/{key}")
+        labels = self._column(axis, key)
+        if axis == "obs" and len(labels.codes) != self.n_cells:
             raise InputError(
-                f"{self.name}: {axis} has no column {key!r}. Correct `{setting}`. {choices(key, self.keys[axis])}"
+                f"{self.name}: column {key!r} does not have one value for each cell. Write the file again."
             )
-        return self._column(axis, key)
+        return labels
 
     def matrix(self, place: Literal["obsm", "layers"], key: str | None, setting: str) -> Matrix:
-        """The entry `key` of `place`, or X if there is no key."""
+        """The entry `key` of `place`, or X if there is no key. Its rows are in the order of obs."""
         if key is None and not self._has_x:
             raise InputError(
                 f"{self.name}: it has no X. Set `{setting}` to an entry of {place}. {choices('X', self.keys[place])}"
             )
-        if key is not None and key not in self.keys[place]:
-            raise InputError(
-                f"{self.name}: {place} has no {key!r}. Correct `{setting}`. {choices(key, self.keys[place])}"
-            )
+        if key is not None:
+            self._require_key(place, "no", key, setting)
+        note_read(self._source, "X" if key is None else f"{place}/{key}")
         matrix = self._matrix(place, key, f"{self.name}: " + ("X" if key is None else f"{place}[{key!r}]"))
         if matrix.shape[0] != self.n_cells:
             raise InputError(
                 f"{matrix.name} has {matrix.shape[0]:,} rows for {self.n_cells:,} cells. Write the file again."
             )
-        return matrix
+        return matrix if matrix.row_names is None else _in_order_of(self._names("obs"), matrix.row_names, matrix)
+
+    def _require_key(self, place: str, lacks: str, key: object, setting: str) -> None:
+        if not isinstance(key, str):
+            raise InputError(f"{self.name}: `{setting}` takes one name, not {key!r}. Give one at a time.")
+        if key not in self.keys[place]:
+            raise InputError(
+                f"{self.name}: {place} has {lacks} {key!r}. Correct `{setting}`. {choices(key, self.keys[place])}"
+            )
+
+
+def _in_order_of(barcodes: list[str], index: list[str], frame: Matrix) -> Matrix:
+    """A data frame has an index of its own, which anndata does not keep in step with obs."""
+    row = {name: i for i, name in enumerate(index)}
+    if index == barcodes:
+        return frame
+    if len(row) == len(index) and row.keys() == set(barcodes):
+        return replace(frame, data=frame.data[[row[barcode] for barcode in barcodes]])
+    # The cells may have been renamed since. Numbers out of order could also mean that the rows were moved.
+    if are_row_numbers(index):
+        if index == sorted(index, key=int):
+            return frame
+    elif row.keys().isdisjoint(barcodes):
+        return frame
+    raise InputError(
+        f"{frame.name} is a data frame whose index ({few(index, 3)}) differs from the barcodes ({few(barcodes, 3)}), "
+        "so its rows cannot be matched to the cells. Give it the same barcodes, each once."
+    )
 
 
 def open_annotated(source: Source, role: str = "the AnnData") -> Annotated:

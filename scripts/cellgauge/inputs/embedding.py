@@ -1,18 +1,25 @@
 """An embedding file: its labelled cells, checked from the metadata, and their values on demand."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from cellgauge.errors import InputError, Problems, few
+from cellgauge.errors import InputError, Problems, choices, few
 from cellgauge.inputs.annotated import Annotated, Source, open_annotated
-from cellgauge.inputs.labels import Label, Labels
+from cellgauge.inputs.labels import MISSING_SPELLINGS, Label, Labels, as_text
 from cellgauge.inputs.limits import require_memory, require_within
 from cellgauge.inputs.matrix import Matrix
 
-EXPRESSION_COLUMNS = 1000
-SAMPLED_VALUES = 2**16
+#: X may be taken for expression from this many columns up; beside an entry of obsm that could be meant, from fewer.
+EXPRESSION_COLUMNS, EXPRESSION_COLUMNS_BESIDE_OBSM = 1000, 50
+#: Entries of obsm with up to this many columns are pictures.
+PICTURE_COLUMNS = 3
+#: Columns of var that only genes have.
+GENE_COLUMNS = frozenset({"highly_variable", "gene_ids", "feature_name", "dispersions", "vst.variable"})
+SAMPLED_VALUES = 2**18
+#: Past this, float32 cannot hold the squared distances to a stray cell beside those among the others.
+LARGEST_VALUE = 1e25
 
 
 class EmbeddingFile:
@@ -24,6 +31,7 @@ class EmbeddingFile:
         batch_key: str | None = None,
         ignore_labels: Sequence[Label] = (),
         allow_expression: bool = False,
+        keep_labels: Sequence[Label] = (),
     ) -> None:
         self._file = file = open_annotated(source, "the embedding")
         self.name = file.name
@@ -31,19 +39,20 @@ class EmbeddingFile:
         problems = Problems()
         with problems.collect():
             self._matrix = file.matrix("obsm", obsm, "obsm")
-            if obsm is None and not allow_expression and _looks_like_expression(self._matrix):
+            if obsm is None and not allow_expression and (signs := _signs_of_expression(file, self._matrix)):
                 raise InputError(
-                    f"{file.name}: X looks like expression ({self._matrix.shape[1]:,} columns, "
-                    "non-negative, mostly zero). Set `obsm` to an embedding "
-                    f"(there are: {few(file.keys['obsm'], 12)}), or set `allow_expression`."
+                    f"{file.name}: X looks like expression ({self._matrix.shape[1]:,} columns, {signs}). "
+                    f"Set `obsm` to an embedding (there are: {few(file.keys['obsm'], 12)}), or set `allow_expression`."
                 )
             require_within("dimensions", self._matrix.shape[1], file.name)
         with problems.collect():
-            labels = read_categories(file, label_key, "label_key")
+            labels = read_categories(file, label_key, "label_key", keep_labels)
         with problems.collect():
-            batches = read_categories(file, batch_key, "batch_key") if batch_key else None
+            batches = read_categories(file, batch_key, "batch_key", keep_labels) if batch_key else None
         problems.raise_any()
 
+        #: Every label of the file, the ignored ones too.
+        self.all_labels = labels.names
         ignored = {labels.find(label) for label in ignore_labels}
         scored = labels.only(sorted(set(labels.names) - ignored))
         #: The file's rows that are scored. Everything below has one entry for each.
@@ -62,7 +71,11 @@ class EmbeddingFile:
     @cached_property
     def x(self) -> np.ndarray:
         require_memory(self.n_bytes, self.name, "reading the embedding", "score fewer cells or dimensions")
-        return self._matrix.dense(self.rows)
+        x = self._matrix.dense(self.rows)
+        if max(x.max(), -x.min()) > LARGEST_VALUE:
+            cell = self.barcodes[int(np.abs(x).max(axis=1).argmax())]
+            raise InputError(f"{self._matrix.name}: cell {cell!r} has a value past {LARGEST_VALUE:g}. Mend or drop it.")
+        return x
 
     @cached_property
     def barcodes(self) -> list[str]:
@@ -70,8 +83,8 @@ class EmbeddingFile:
         return [names[row] for row in self.rows.tolist()]
 
 
-def read_categories(file: Annotated, key: str, setting: str) -> Labels:
-    labels = file.column(key, setting)
+def read_categories(file: Annotated, key: str, setting: str, keep_labels: Sequence[Label]) -> Labels:
+    labels = file.column(key, setting).without_missing(keep_labels)
     n_labels, n_cells = len(labels.names), int((labels.codes >= 0).sum())
     if labels.continuous or n_labels == n_cells > 2 or n_labels > max(100, n_cells / 2):
         kind = "is continuous" if labels.continuous else "has nearly a value per cell"
@@ -83,10 +96,45 @@ def read_categories(file: Annotated, key: str, setting: str) -> Labels:
     return labels
 
 
-def _looks_like_expression(matrix: Matrix) -> bool:
+def require_ignored_labels(ignore_labels: Sequence[Label], labels_by_file: Mapping[str, list[str]]) -> None:
+    """Each must be a label of one of the files that it is set for, and no file may spell it in another letter case."""
+    problems = Problems()
+    files = {name: Labels(np.zeros(0, np.int32), names) for name, names in labels_by_file.items()}
+    for wanted in ignore_labels:
+        text, lacking = as_text(wanted), [name for name, labels in files.items() if labels.find(wanted) is None]
+        respelt = [
+            name
+            for name in lacking
+            if any(own.casefold() == text.casefold() and own not in ignore_labels for own in files[name].names)
+        ]
+        if respelt or (lacking and len(lacking) == len(files) and text not in MISSING_SPELLINGS):
+            named = respelt or lacking
+            known = dict.fromkeys(label for name in named for label in files[name].names)
+            where = named[0] if len(named) == 1 else few(named, 3)
+            problems.add(f"{where}: no cell has the label {text!r}. Correct `ignore_labels`. {choices(text, known)}")
+    problems.raise_any()
+
+
+def _signs_of_expression(file: Annotated, matrix: Matrix) -> str | None:
     n_cells, n_columns = matrix.shape
-    if n_columns < EXPRESSION_COLUMNS:
-        return False
-    sample = matrix.data[: max(16, SAMPLED_VALUES // n_columns) if matrix.layout == "dense" else SAMPLED_VALUES]
+    if n_columns < EXPRESSION_COLUMNS_BESIDE_OBSM:
+        return None
+    beside_obsm = any(PICTURE_COLUMNS < width < n_columns for width in file.obsm_widths())
+    if n_columns < EXPRESSION_COLUMNS and not beside_obsm:
+        return None
+    sample = matrix.data[: max(64, SAMPLED_VALUES // n_columns) if matrix.layout == "dense" else SAMPLED_VALUES]
     filled = np.count_nonzero(sample) / max(sample.size, 1) * matrix.stored_values / (n_cells * n_columns)
-    return bool(filled < 0.5 and (sample >= 0).all())
+    if filled < 0.5 and (sample >= 0).all():
+        return "non-negative, mostly zero"
+    if not beside_obsm:
+        return None
+    if named := GENE_COLUMNS.intersection(file.keys["var"]):
+        return f"with {min(named)!r} in var"
+    if (sample >= 0).all() and (sample == np.rint(sample)).all():
+        return "whole and non-negative"
+    if matrix.layout == "dense" and np.isfinite(sample).all():
+        # Most genes are off in most cells, which scaling and regressing keep. An embedding leans neither way.
+        centred = sample - sample.mean(axis=0, dtype=np.float64)
+        if np.mean((centred**3).mean(axis=0) > 0.5 * centred.std(axis=0) ** 3) > 0.5:
+            return "most of them with the long upper tail of a gene"
+    return None

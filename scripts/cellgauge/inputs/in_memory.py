@@ -1,5 +1,6 @@
 """An AnnData object as an input."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import h5py
@@ -15,15 +16,23 @@ from cellgauge.inputs.matrix import Matrix
 
 
 class InMemory(Annotated):
-    def __init__(self, adata: AnnData, name: str) -> None:
+    def __init__(self, adata: AnnData, name: str, path: str | None = None) -> None:
+        """`path` is the file that `adata` was read from, if we read it."""
         if not isinstance(adata, AnnData):
             raise InputError(f"{name} is a {type(adata).__name__}. Pass a path or an AnnData.")
         self._adata = adata
         places = ("obs", "var", "obsm", "layers", "uns")
         keys = {place: [key for key in getattr(adata, place) if isinstance(key, str)] for place in places}
-        super().__init__(name, adata.n_obs, keys, adata.X is not None)
+        super().__init__(path or adata, name, adata.n_obs, keys, adata.X is not None)
 
-    def names(self, axis: Axis) -> list[str]:
+    def obsm_widths(self) -> list[int]:
+        return [shape[1] for entry in self._adata.obsm.values() if len(shape := list(getattr(entry, "shape", []))) == 2]
+
+    def _log_base(self) -> object:
+        record = self._adata.uns["log1p"]
+        return record.get("base") if isinstance(record, Mapping) else None
+
+    def _names(self, axis: Axis) -> list[str]:
         return [as_text(name) for name in getattr(self._adata, axis).index]
 
     def _column(self, axis: Axis, key: str) -> Labels:
@@ -40,5 +49,8 @@ class InMemory(Annotated):
         if sparse.issparse(x):
             x = x if x.format == "csc" else x.tocsr()
             return Matrix(name, x.format, x.shape, x.data, x.indices, x.indptr)
+        if isinstance(x, pd.DataFrame):
+            rows, columns = ([as_text(own) for own in axis] for axis in x.axes)
+            return Matrix(name, "dense", x.shape, x.to_numpy(), row_names=rows, column_names=columns)
         x = x if isinstance(x, h5py.Dataset) else np.asarray(x)
         return Matrix(name, "dense", x.shape, x)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+#: What converters make of a missing label: pandas' `astype(str)`, R's NA as text, and R's NA as an integer.
+MISSING_SPELLINGS = frozenset({"nan", "NaN", "NA", "<NA>", "None", "NaT", str(-(2**31))})
 _YAML_BOOLEANS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 #: A label as a config or a caller may give it.
@@ -22,8 +24,8 @@ class Labels:
     @staticmethod
     def from_categories(codes: np.ndarray, categories: Iterable[object], continuous: bool = False) -> "Labels":
         texts = [as_text(category) for category in categories]
-        everything = Labels(np.asarray(codes).astype(np.int32), texts, continuous)
-        return everything.only([text for text in dict.fromkeys(texts) if text]).select(slice(None))
+        everything = Labels(np.maximum(np.asarray(codes, np.int64), -1).astype(np.int32), texts, continuous)
+        return everything.only([text for text in dict.fromkeys(texts) if text.strip()]).select(slice(None))
 
     @staticmethod
     def from_values(values: np.ndarray, missing: np.ndarray | None = None) -> "Labels":
@@ -43,6 +45,13 @@ class Labels:
         place = {name: i for i, name in enumerate(names)}
         renumbered = np.array([place.get(name, -1) for name in self.names] + [-1], np.int32)
         return Labels(renumbered[self.codes], list(names), self.continuous)
+
+    def without_missing(self, kept: Iterable[Label]) -> "Labels":
+        """A cell whose label spells out a missing value has none, unless that label is among `kept`."""
+        missing = MISSING_SPELLINGS.intersection(self.names)
+        if missing:
+            missing -= set(map(as_text, kept))
+        return self.only([name for name in self.names if name not in missing]) if missing else self
 
     def select(self, cells: np.ndarray | slice) -> "Labels":
         """These cells alone, without the labels that none of them has."""
@@ -72,6 +81,14 @@ class Labels:
         else:
             alike = [name for name in self.names if _number(name) == _number(wanted)]
         return alike[0] if len(alike) == 1 else None
+
+
+def are_row_numbers(names: Sequence[str]) -> bool:
+    """Whether names only count the rows, from 0 as pandas does or from 1 as R does, in any order."""
+    if not all(name.isdecimal() for name in names):
+        return False
+    numbers = sorted(map(int, names))
+    return numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
 
 
 def as_text(value: object) -> str:

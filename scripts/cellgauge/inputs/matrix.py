@@ -25,6 +25,9 @@ class Matrix:
     indices: Any = None
     indptr: Any = None
     compressed: bool = False
+    #: Of a data frame.
+    row_names: list[str] | None = None
+    column_names: list[str] | None = None
 
     def __post_init__(self) -> None:
         if len(self.shape) != 2 or self.data.dtype.kind not in "biuf":

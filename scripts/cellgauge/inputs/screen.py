@@ -2,28 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cellgauge.errors import InputError, Problems, choices, few
 from cellgauge.inputs.annotated import Source, open_annotated
-from cellgauge.inputs.labels import Label, Labels
+from cellgauge.inputs.labels import MISSING_SPELLINGS, Label, Labels
 from cellgauge.inputs.limits import require_within
 from cellgauge.inputs.text import TableSource, require_unique
 
-#: Keys in `uns` that mark a baseline written by us, and give its scale: its values need not look like either.
-BASELINE_MARKS: dict[Literal["counts", "lognorm"], str] = {
-    "counts": "cellgauge_baseline_counts",
-    "lognorm": "cellgauge_baseline_lognorm",
-}
+if TYPE_CHECKING:
+    from cellgauge.inputs.scale import Scale
+
+INPUT_TYPES = ("counts", "lognorm", "log2", "log10", "delta")
+#: So many stored values, from each of a few places, show whether a file is worth taking for counts.
+GLANCED_VALUES = 2**14
 
 
 @dataclass(frozen=True)
 class ScreenSource:
     path: Source
     layer: str | None = None
-    input_type: Literal["counts", "lognorm"] | None = None
+    #: One of `INPUT_TYPES`.
+    input_type: str | None = None
     #: A precomputed DE table.
     de: TableSource | None = None
 
@@ -44,6 +46,11 @@ class Groups:
     def has_controls(self) -> bool:
         return len(self.perturbations) in self.category_order
 
+    @property
+    def one_row_each(self) -> bool:
+        """Whether each perturbation is a single row, such as its mean."""
+        return int((self.codes < len(self.perturbations)).sum()) == len(self.perturbations)
+
 
 class Screen:
     def __init__(
@@ -53,8 +60,12 @@ class Screen:
         pert_col: str,
         control_pert: Label | Sequence[Label],
         celltype_col: str | None,
+        keep_labels: Sequence[Label] = (),
     ) -> None:
         self.source = source
+        #: Found from the values when first needed, or loaded from the stage that found it.
+        self.scale: Scale | None = None
+        self._groups: dict[str | None, Groups] = {}
         self.file = file = open_annotated(source.path, role)
         self.name = file.name
         problems = Problems()
@@ -73,6 +84,11 @@ class Screen:
         problems.raise_any()
         self._pert_col = pert_col
         self._wanted = [control_pert] if isinstance(control_pert, str | int | float) else list(control_pert)
+        # The fly has a gene called nan, and some screens call their controls None.
+        self.labels = self.labels.without_missing(
+            [*keep_labels, *self._wanted, *MISSING_SPELLINGS.intersection(self.genes)]
+        )
+        self._contexts = self._contexts and self._contexts.without_missing(keep_labels)
         self.controls = [name for wanted in self._wanted if (name := self.labels.find(wanted)) is not None]
 
     @property
@@ -83,7 +99,22 @@ class Screen:
     def where(self, context: str | None) -> str:
         return self.name if context is None else f"{self.name}, context {context!r}"
 
+    def seems_counts(self) -> bool:
+        """From a glance at the values, for planning. Each job judges the whole file."""
+        if stated := self.source.input_type or self.file.stated_scale().baseline:
+            return stated == "counts"
+        data = self.matrix.data
+        length = max(1, GLANCED_VALUES // self.matrix.shape[1]) if self.matrix.layout == "dense" else GLANCED_VALUES
+        glances = (data[start : start + length] for start in (0, data.shape[0] // 2, max(0, data.shape[0] - length)))
+        with np.errstate(invalid="ignore"):  # the job reports infinite values
+            return not any((np.abs(own - np.rint(own)) > 1e-3).any() for own in map(np.float64, glances))
+
     def groups(self, context: str | None) -> Groups:
+        if context not in self._groups:
+            self._groups[context] = self._find_groups(context)
+        return self._groups[context]
+
+    def _find_groups(self, context: str | None) -> Groups:
         inside = placed = np.ones(self.file.n_cells, bool)
         if self._contexts and context is not None:
             inside, placed = self._contexts.only([context]).codes == 0, self._contexts.codes >= 0
@@ -112,10 +143,12 @@ class Screen:
         if not groups.perturbations:
             raise InputError(f"{self.where(context)}: it has no perturbed cells. Check `pert_col` and `celltype_col`.")
 
-    def gene_columns(self, genes: Sequence[str], origin: str, allow_extra: bool, fix: str) -> np.ndarray:
-        """The column of each of `genes`, which come from `origin`."""
-        require_same("genes", genes, origin, self.genes, self.name, fix, allow_extra)
-        return Labels(np.arange(len(genes)), list(genes)).only(self.genes).codes
+    def gene_columns(
+        self, genes: Sequence[str], origin: str, allow_extra: bool, fix: str, own_names: Sequence[str] | None = None
+    ) -> np.ndarray:
+        """The column of each of `genes`, which come from `origin`. `own_names` stand in for this file's gene names."""
+        require_same("genes", genes, origin, own_names or self.genes, self.name, fix, allow_extra)
+        return Labels(np.arange(len(genes)), list(genes)).only(own_names or self.genes).codes
 
 
 def require_same(

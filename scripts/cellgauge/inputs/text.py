@@ -10,6 +10,7 @@ import numpy as np
 
 from cellgauge.errors import InputError, few
 from cellgauge.inputs.labels import Labels
+from cellgauge.inputs.reads import WHOLE, note_read
 from cellgauge.outputs.names import from_cell
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def require_unique(names: Sequence[str], file: object, what: str) -> None:
 
 def read_gene_list(path: str | os.PathLike[str]) -> list[str]:
     require_file(path)
+    note_read(path, WHOLE)
     fix = "Save it as UTF-8, with one name to a line and no header."
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
@@ -60,6 +62,9 @@ class UserTable:
         self._rows: pa.Table | None = None
         if self._path:
             require_file(self._path)
+        elif not hasattr(source, "columns"):
+            raise InputError(f"{role} is a {type(source).__name__}. Pass a path or a data frame.")
+        note_read(source, WHOLE)
         self._stored_names = [str(name) for name in self._read(None)]
         self.columns = [name.strip() for name in self._stored_names]
 
@@ -137,6 +142,7 @@ class UserTable:
                 )
             parsing = arrow_csv.ParseOptions(
                 delimiter="\t" if self._path.lower().removesuffix(".gz").endswith(".tsv") else ",",
+                newlines_in_values=True,
                 invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
             )
             if columns is None:

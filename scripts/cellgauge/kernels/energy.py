@@ -30,8 +30,8 @@ class _Tile(NamedTuple):
 class GroupedCells:
     """Cells sorted by group, the control last."""
 
-    #: A run of the cells, as a new float32 array.
-    dense: Callable[[slice], np.ndarray]
+    #: A run of the cells, as a new float32 array of the given namespace.
+    dense: Callable[[ModuleType, slice], Any]
     sizes: np.ndarray
     means: np.ndarray
 
@@ -39,10 +39,10 @@ class GroupedCells:
         """The first cells of the first groups, and of the control."""
         starts = (np.cumsum(self.sizes) - self.sizes).tolist()
         groups = [*range(min(n_groups, len(starts) - 1)), -1]
-        parts = [self.dense(slice(starts[g], starts[g] + min(n_cells, int(self.sizes[g])))) for g in groups]
+        parts = [self.dense(np, slice(starts[g], starts[g] + min(n_cells, int(self.sizes[g])))) for g in groups]
         cells = np.concatenate(parts)
         return GroupedCells(
-            lambda span: cells[span].copy(), np.array([len(part) for part in parts]), self.means[groups]
+            lambda xp, span: xp.array(cells[span]), np.array([len(part) for part in parts]), self.means[groups]
         )
 
 
@@ -57,11 +57,11 @@ def energy_distances(xp: ModuleType, cells: GroupedCells, tile_rows: int = TILE_
 
     def load(span: slice, group: int = -1) -> _Tile:
         # About the group's mean a dot product cancels least, and not at all where every cell is alike.
-        centred = xp.asarray(cells.dense(span))
+        centred = cells.dense(xp, span)
         centred -= xp.asarray(cells.means[group], dtype=np.float32)
         return _Tile(span, centred, xp.einsum("ij,ij->i", centred, centred))
 
-    def within(group: int) -> float:
+    def within(group: int) -> Any:
         own, total = tiles(bounds[group], bounds[group + 1]), 0.0
         for i, span in enumerate(own):
             tile = load(span, group)
@@ -77,9 +77,10 @@ def energy_distances(xp: ModuleType, cells: GroupedCells, tile_rows: int = TILE_
             elif other.span.start < span.start:
                 to_control[span] += 2 * _row_sums(xp, tile, other)
 
-    to_control = np.zeros(bounds[-1])
+    # The sums stay on a GPU until the end, so that the host gathers the next tile while it works.
+    to_control = xp.zeros(bounds[-1])
     controls, others = tiles(first_control, bounds[-1]), tiles(0, first_control)
-    # One thread drives a GPU, which leaves all of them to make each tile dense.
+    # CuPy's choice of GPU holds for the calling thread only.
     each = thread_map if xp is np else lambda work, items: list(map(work, items))
     with serial_blas():
         for run in spans(len(controls), CONTROL_TILES_HELD if xp is np else CONTROL_TILES_ON_CARD):
@@ -88,13 +89,15 @@ def energy_distances(xp: ModuleType, cells: GroupedCells, tile_rows: int = TILE_
             steps = spans(len(waiting), 16 * thread_count())
             for step in progress(steps, f"energy distances {run.stop}/{len(controls)}", len(steps)):
                 each(add, waiting[step])
-        spread = np.array(each(within, range(len(bounds) - 2))) / cells.sizes[:-1].astype(float) ** 2
-    between = np.add.reduceat(to_control, bounds[:-1]) / cells.sizes / cells.sizes[-1]
+        spread = (
+            np.array([float(own) for own in each(within, range(len(bounds) - 2))]) / cells.sizes[:-1].astype(float) ** 2
+        )
+    between = np.add.reduceat(to_host(to_control), bounds[:-1]) / cells.sizes / cells.sizes[-1]
     energy = 2 * between[:-1] - spread - between[-1]
     return np.where(np.abs(energy) <= ROUNDING * between[:-1], 0, energy)
 
 
-def _row_sums(xp: ModuleType, a: _Tile, b: _Tile) -> np.ndarray:
+def _row_sums(xp: ModuleType, a: _Tile, b: _Tile) -> Any:
     """For each cell of `a`, the sum of its distances to the cells of `b`."""
     squared = a.cells @ b.cells.T
     squared *= -2
@@ -102,4 +105,4 @@ def _row_sums(xp: ModuleType, a: _Tile, b: _Tile) -> np.ndarray:
     squared += b.squared_norms
     if a is b:
         xp.fill_diagonal(squared, 0)
-    return to_host(xp.sqrt(xp.maximum(squared, 0, out=squared), out=squared).sum(axis=1, dtype=np.float64))
+    return xp.sqrt(xp.maximum(squared, 0, out=squared), out=squared).sum(axis=1, dtype=np.float64)

@@ -25,7 +25,8 @@ def gpu_library(name: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"`device: gpu` needs {name}, which cannot be imported here ({' '.join(str(error).split())[:200]}). "
-            "Run with `--sdm conda`, install envs/gpu.yaml, or set `device: cpu`."
+            f"Install cellgauge with its extra [{'gpu' if name.startswith('cupy') else 'rapids'}], "
+            "run with `--sdm conda`, or set `device: cpu`."
         ) from None
 
 
@@ -67,9 +68,16 @@ def claim(device: str, rapids: bool = False) -> Iterator[None]:
         yield
 
 
+def gpu_needs(settings: Mapping[str, Any]) -> set[str]:
+    """Which of a screen's needs the GPU meets. The rank tests are no faster there, so they go only if asked for."""
+    offered = {"energy", *(("de", "count_de") if settings.get("gpu_de") else ())}
+    return offered.intersection(settings["needs"]) if settings["device"] == "gpu" else set()
+
+
 def claim_for(settings: Mapping[str, Any]) -> AbstractContextManager[None]:
     """`claim` for a screen's summary: only its rank tests need rapids-singlecell."""
-    return claim(settings["device"], rapids=bool({"de", "count_de"} & set(settings["needs"])))
+    needs = gpu_needs(settings)
+    return claim("gpu" if needs else "cpu", rapids=bool(needs - {"energy"}))
 
 
 @contextmanager

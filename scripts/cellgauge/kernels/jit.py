@@ -4,11 +4,58 @@ numba keeps the machine code beside the source or, where that is read-only, in t
 It notices edits to a function's own file only, so a compiled function calls no compiled function of another file.
 """
 
-import numba
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
 
-jit = numba.njit(cache=True, nogil=True, error_model="numpy")
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+
+class _CacheWithoutRaces(FunctionCache):
+    """An index for each signature, processor, numba release and version of the source.
+
+    numba's one index for a function has no lock, so two jobs that compile different signatures can leave it pointing
+    at the wrong code for good. Here two jobs share a file only if they write the same thing to it.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._choose_index(sig, target_context.codegen())
+        return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        self._choose_index(sig, data.codegen)
+        with suppress(OSError):  # a full disk costs the next run time, and this one nothing
+            super().save_overload(sig, data)
+
+    def _choose_index(self, sig: Any, codegen: Any) -> None:
+        stamp = self._impl.locator.get_source_stamp()
+        variant = hashlib.sha256(repr((sig, codegen.magic_tuple(), numba.__version__, stamp)).encode()).hexdigest()
+        self._cache_file = IndexDataCacheFile(self.cache_path, f"{self._impl.filename_base}.{variant[:16]}", stamp)
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        compiled._cache = _CacheWithoutRaces(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        _say_that_nothing_is_kept()
+    return compiled
+
+
+@cache
+def _say_that_nothing_is_kept() -> None:
+    logging.getLogger("cellgauge").warning(
+        "No folder can keep the compiled kernels, so every run compiles them. Set NUMBA_CACHE_DIR to a writable one."
+    )
+
+
+jit = _compile
 #: May reorder sums, which lets them use vector instructions. Infinity and NaN keep their meaning.
-jit_reordered = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+jit_reordered = partial(_compile, fastmath={"reassoc", "contract", "nsz"})
 #: For the helpers of such a function. A helper compiled on its own sums in one order on the run that compiles it,
 #: and in another on those that load its caller from the cache.
 inlined = numba.njit(inline="always")

@@ -1,29 +1,34 @@
 """Leiden partitions of one graph at many resolutions, equal to scanpy's cell for cell."""
 
 import random
+import threading
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
 from operator import itemgetter
-from typing import NoReturn
+from types import ModuleType
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
 
-from cellgauge.kernels.threads import process_map
+from cellgauge.kernels.workers import process_map
 from cellgauge.progress import progress
-from cellgauge.startup import without_optional
-
-with without_optional("matplotlib"):
-    import igraph
+from cellgauge.startup import owns_process, without_optional
 
 ITERATIONS = 2
 DRAWS_AT_ONCE = 4096
 # Below this many edges in all runs, starting processes takes longer than the work.
-EDGES_WORTH_A_FORK = 400_000
+EDGES_WORTH_SHARING = 400_000
 
 #: (resolution, seed) pairs in, one membership for each out
 type Partitioner = Callable[[Sequence[tuple[float, int]]], list[np.ndarray]]
+
+#: igraph has one random number generator for the process. So in a caller's session it runs in workers.
+_generator_lock = threading.Lock()
+#: The graph that this process built last, by its token: a worker is sent the same edges with every run.
+_built: dict[uuid.UUID, tuple[Any, list[float]]] = {}
 
 
 class NumpyStream:
@@ -57,52 +62,60 @@ def partitioner(weights: sparse.csr_array, flavor: str = "igraph") -> Partitione
         from cellgauge.kernels.rapids import leiden
 
         return lambda runs: leiden(weights, runs)
-    partition = _with_leidenalg(weights) if flavor == "leidenalg" else _with_igraph(weights)
+    graph = _Graph(weights, flavor)
+    if owns_process():  # forked workers then share it
+        graph.build()
 
     def run_all(runs: Sequence[tuple[float, int]]) -> list[np.ndarray]:
-        mapper = process_map if weights.nnz * len(runs) > EDGES_WORTH_A_FORK else map
-        return list(progress(mapper(partition, runs), "Leiden", len(runs)))
+        found = process_map(graph.partition, runs, weights.nnz * len(runs) > EDGES_WORTH_SHARING, isolated=True)
+        return list(progress(found, "Leiden", len(runs)))
 
     return run_all
 
 
-def _graph(edges: sparse.coo_array, directed: bool) -> igraph.Graph:
-    return igraph.Graph(edges.shape[0], zip(edges.row.tolist(), edges.col.tolist(), strict=True), directed)
+def _igraph() -> ModuleType:
+    with without_optional("matplotlib"):
+        import igraph
+    return igraph
 
 
-def _with_igraph(weights: sparse.csr_array) -> Callable[[tuple[float, int]], np.ndarray]:
-    # scanpy enters each edge in both directions. One edge of twice the weight gives the same moves, sooner.
-    edges = sparse.triu(weights, format="coo")
-    graph, strengths = _graph(edges, directed=False), (2 * edges.data).tolist()
+class _Graph:
+    def __init__(self, weights: sparse.csr_array, flavor: str) -> None:
+        self._token, self._flavor, self._n_cells = uuid.uuid4(), flavor, weights.shape[0]
+        # scanpy gives igraph each edge in both directions. One edge of twice the weight gives the same moves, sooner.
+        edges = weights.tocoo() if flavor == "leidenalg" else 2 * sparse.triu(weights, format="coo")
+        self._edges = edges.row, edges.col, edges.data
 
-    def partition(run: tuple[float, int]) -> np.ndarray:
-        resolution, seed = run
-        igraph.set_random_number_generator(NumpyStream(seed))
-        try:
-            found = graph.community_leiden("modularity", strengths, resolution=resolution, n_iterations=ITERATIONS)
-        finally:
-            igraph.set_random_number_generator(random)
+    def build(self) -> tuple[Any, list[float]]:
+        if self._token not in _built:
+            _built.clear()
+            starts, ends, strengths = (part.tolist() for part in self._edges)
+            directed = self._flavor == "leidenalg"
+            _built[self._token] = _igraph().Graph(self._n_cells, zip(starts, ends, strict=True), directed), strengths
+        return _built[self._token]
+
+    def partition(self, run: tuple[float, int]) -> np.ndarray:
+        with _generator_lock:
+            found = (_with_leidenalg if self._flavor == "leidenalg" else _with_igraph)(*self.build(), *run)
         return np.array(found.membership, np.int32)
 
-    return partition
+
+def _with_igraph(graph: Any, strengths: list[float], resolution: float, seed: int) -> Any:
+    _igraph().set_random_number_generator(NumpyStream(seed))
+    try:
+        return graph.community_leiden("modularity", strengths, resolution=resolution, n_iterations=ITERATIONS)
+    finally:
+        _igraph().set_random_number_generator(random)
 
 
-def _with_leidenalg(weights: sparse.csr_array) -> Callable[[tuple[float, int]], np.ndarray]:
+def _with_leidenalg(graph: Any, strengths: list[float], resolution: float, seed: int) -> Any:
     import leidenalg
 
-    edges = weights.tocoo()
-    graph, strengths = _graph(edges, directed=True), edges.data.tolist()
-
-    def partition(run: tuple[float, int]) -> np.ndarray:
-        resolution, seed = run
-        found = leidenalg.find_partition(
-            graph,
-            leidenalg.RBConfigurationVertexPartition,
-            weights=strengths,
-            resolution_parameter=resolution,
-            seed=seed,
-            n_iterations=ITERATIONS,
-        )
-        return np.array(found.membership, np.int32)
-
-    return partition
+    return leidenalg.find_partition(
+        graph,
+        leidenalg.RBConfigurationVertexPartition,
+        weights=strengths,
+        resolution_parameter=resolution,
+        seed=seed,
+        n_iterations=ITERATIONS,
+    )

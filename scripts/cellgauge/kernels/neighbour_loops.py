@@ -62,6 +62,8 @@ def absorb_tile(
     top: int,
     left: int,
     x: np.ndarray,
+    order: np.ndarray,
+    unit: float,
     norms: np.ndarray,
     labels: np.ndarray,
     label_ends: np.ndarray,
@@ -71,7 +73,8 @@ def absorb_tile(
 ) -> None:
     """Fold a tile of dot products into the candidate heaps and label sums of its rows and of its columns.
 
-    Cells are sorted by label. A tile on the diagonal holds each pair twice, so it serves its rows only.
+    Cells are sorted by label: `order` has their rows in `x`, and the products are in squares of `unit`.
+    A tile on the diagonal holds each pair twice, so it serves its rows only.
     """
     height, width = products.shape
     mirrored = top != left
@@ -92,7 +95,7 @@ def absorb_tile(
                     continue
                 column = left + j
                 if line[j] < CLOSE * (norms[row] + column_norms[j]):
-                    line[j] = _squared_distance(x[row], x[column])
+                    line[j] = _squared_distance(x[order[row]], x[order[column]]) / unit**2
                 if line[j] < row_keys[0] and row != column:
                     _replace_worst(row_keys, row_candidates, line[j], column)
                 if line[j] < bounds[j]:

@@ -51,6 +51,7 @@ def search(x: np.ndarray, k: int, labels: np.ndarray | None, tile: int = TILE) -
     order = np.argsort(codes, kind="stable").astype(np.int32)
     codes = codes[order]
     label_ends = np.cumsum(np.bincount(codes))
+    x = np.ascontiguousarray(x)
     centred, unit = _centred(x, order)
     norms = np.einsum("ij,ij->i", centred, centred, dtype=np.float64).astype(np.float32)
     keys = np.full((n, candidate_count(n, k)), np.inf, np.float32)
@@ -60,7 +61,7 @@ def search(x: np.ndarray, k: int, labels: np.ndarray | None, tile: int = TILE) -
     def absorb(pair: tuple[slice, slice]) -> None:
         rows, columns = pair
         products = centred[rows] @ centred[columns].T
-        absorb_tile(products, rows.start, columns.start, centred, norms, codes, label_ends, keys, found, sums)
+        absorb_tile(products, rows.start, columns.start, x, order, unit, norms, codes, label_ends, keys, found, sums)
 
     rounds = list(_rounds(spans(n, tile)))
     with serial_blas():
@@ -107,10 +108,13 @@ def typical_cell(x: np.ndarray) -> np.ndarray:
 
 
 def _centred(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, float]:
-    """The rows in `order` as float32, less the column means, in units of a power of two that cannot overflow."""
-    centre = x.mean(axis=0, dtype=np.float64)
+    """The rows in `order` as float32, less the typical cell, in units of a power of two.
+
+    The largest value becomes 2⁴⁰: its square cannot overflow, and those of far smaller values do not vanish.
+    """
+    centre = typical_cell(x)
     extent = max((x.max(axis=0) - centre).max(), (centre - x.min(axis=0)).max())
-    unit = 2.0 ** int(np.frexp(extent)[1])
+    unit = 2.0 ** (int(np.frexp(extent)[1]) - 40)
     centred = np.empty(x.shape, np.float32)
 
     def fill(span: slice) -> None:

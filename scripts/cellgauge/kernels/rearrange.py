@@ -1,11 +1,14 @@
 """Two rearrangements of a matrix that is seen once, block by block: by column, and by another order of rows."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from cellgauge.kernels import sparse_loops
 from cellgauge.kernels.blocks import Block, KeptBlock, RowBlocks, balanced_spans
+from cellgauge.kernels.gpu import gpu_library
 from cellgauge.kernels.spool import Spool
-from cellgauge.kernels.threads import spans, thread_count, thread_map
 
 # A run of columns takes one read from every block. Keeping the reads this long keeps time in step with size.
 VALUES_PER_READ = 2**13
@@ -54,15 +57,29 @@ class Reorderer:
         rows = np.argsort(places)[np.count_nonzero(places < 0) :]
         self._pieces.append((places[rows], KeptBlock(block.take(rows), self._spool)))
 
-    def dense(self, span: slice) -> np.ndarray:
-        """A run of the reordered rows, in float32."""
-        tile = np.zeros((span.stop - span.start, self._n_columns), np.float32)
-
-        def fill(share: slice) -> None:
-            for places, piece in self._pieces[share]:
-                start, stop = int(places.searchsorted(span.start)), int(places.searchsorted(span.stop))
-                if start < stop:
-                    sparse_loops.add_to_dense(*piece.rows(start, stop), places[start:stop] - span.start, tile)
-
-        thread_map(fill, spans(len(self._pieces), -(-len(self._pieces) // thread_count())))
+    def dense(self, xp: ModuleType, span: slice) -> Any:
+        """A run of the reordered rows, as a float32 array of the namespace `xp`."""
+        tile, parts = xp.zeros((span.stop - span.start, self._n_columns), np.float32), []
+        for places, piece in self._pieces:
+            start, stop = places.searchsorted((span.start, span.stop)).tolist()
+            if start < stop:
+                parts.append((places[start:stop] - span.start, piece.rows(start, stop)))
+        if xp is not np:
+            _scatter_on_gpu(xp, parts, tile)
+            return tile
+        for rows, block in parts:
+            sparse_loops.add_to_dense(*block, rows, tile)
         return tile
+
+
+def _scatter_on_gpu(cupy: ModuleType, parts: list[tuple[np.ndarray, Block]], tile: Any) -> None:
+    """Only the stored values travel, and from pinned memory. Filling the tile on the host takes three times as long."""
+    ends = np.concatenate([block.indptr[1:] - block.indptr[:-1] for _, block in parts]).cumsum()
+    if not ends[-1]:
+        return
+    columns, values = (gpu_library("cupyx").empty_pinned(int(ends[-1]), dtype) for dtype in (np.int32, np.float32))
+    np.concatenate([block.indices for _, block in parts], out=columns)
+    np.concatenate([block.data for _, block in parts], out=values)
+    rows = cupy.asarray(np.concatenate([own for own, _ in parts]))
+    rows = rows[cupy.searchsorted(cupy.asarray(ends), cupy.arange(len(values)), side="right")]
+    tile[rows, cupy.asarray(columns)] = cupy.asarray(values)

@@ -1,24 +1,22 @@
-"""All parallel work goes through here.
+"""All work on threads goes through here.
 
 Kernels release the GIL and BLAS runs on one thread, so a step uses just the threads it was given,
 and the order of its arithmetic does not depend on their number.
 """
 
-import multiprocessing
 import os
-import warnings
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 # A worker starts with the default of 1, so parallel steps inside a worker run in line.
 _THREADS: ContextVar[int] = ContextVar("threads", default=1)
-_INHERITED_WORK: list[Callable[[Any], Any]] = []
+_blas_lock = threading.RLock()
 
 
 def available_cores() -> int:
@@ -39,9 +37,15 @@ def use_threads(threads: int | None) -> Iterator[None]:
         _THREADS.reset(token)
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Holds for the libraries loaded so far: enter it after the imports."""
-    return threadpool_limits(1, user_api="blas")
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Holds for the libraries loaded so far: enter it after the imports, and never from a step's own workers.
+
+    OpenBLAS has one thread count for the process, which threadpoolctl lets one thread at a time set and put back.
+    So calls from several threads of a Python session take turns here.
+    """
+    with _blas_lock, threadpool_limits(1, user_api="blas"):
+        yield
 
 
 def spans(total: int, size: int) -> list[slice]:
@@ -70,27 +74,3 @@ def thread_map[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
-
-
-def process_map[T, R](work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """`map` on forked processes, for libraries that hold the GIL. The workers inherit `work` and its data."""
-    processes = min(thread_count(), len(items))
-    if processes <= 1 or multiprocessing.current_process().daemon:  # a pool's worker may not fork
-        yield from map(work, items)
-        return
-    fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(processes, fork, initializer=_inherit, initargs=(work,)) as pool:
-        with warnings.catch_warnings():
-            # The other threads are libraries' idle pools, which the workers do not use.
-            warnings.filterwarnings("ignore", message=r".*fork\(\)")
-            results = pool.map(_run_inherited, items)
-        yield from results
-
-
-def _inherit(work: Callable[[Any], Any]) -> None:
-    _THREADS.set(1)
-    _INHERITED_WORK.append(work)
-
-
-def _run_inherited(item: Any) -> Any:
-    return _INHERITED_WORK[-1](item)

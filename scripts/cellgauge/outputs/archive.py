@@ -22,10 +22,15 @@ def save_archive(path: PathLike, fields: Mapping[str, Any]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load_archive(path: PathLike, skip: tuple[str, ...] = ()) -> dict[str, Any]:
-    """The saved fields, but for the arrays whose names start with one of `skip`."""
+def load_archive(path: PathLike, skip: tuple[str, ...] = (), part: str = "") -> dict[str, Any]:
+    """The saved fields, but for the arrays whose names start with one of `skip`.
+
+    Fields named `<part>/<name>` are a record of their own, which is loaded only when that `part` is asked for.
+    """
     with np.load(path) as archive:
         fields: dict[str, Any] = json.loads(archive[_PLAIN_FIELDS].item())
         if fields.pop("format") != SUMMARY_FORMAT:
             raise InputError(f"{path}: this summary is from another release. Delete it, and it will be rebuilt.")
-        return fields | {name: archive[name] for name in archive if not name.startswith((_PLAIN_FIELDS, *skip))}
+        arrays = {name for name in archive if not name.startswith((_PLAIN_FIELDS, *skip))}
+        wanted = [name for name in [*fields, *arrays] if name.rpartition("/")[0] == part]
+        return {name.rpartition("/")[2]: archive[name] if name in arrays else fields[name] for name in wanted}

@@ -1,9 +1,12 @@
-"""Outputs appear whole or not at all."""
+"""Outputs appear whole or not at all, and never in the place of an input."""
 
 import os
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from cellgauge.errors import InputError
 
 type PathLike = str | os.PathLike[str]
 
@@ -16,7 +19,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
         yield Path(path)
         return
     final.parent.mkdir(parents=True, exist_ok=True)
-    partial = final.with_name(f".{final.name}.partial")
+    partial = final.with_name(f".{uuid.uuid4().hex}.partial")  # another process may be writing the same path
     try:
         yield partial
         partial.replace(final)
@@ -31,3 +34,20 @@ def atomic(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def is_among(path: PathLike, files: Iterable[PathLike]) -> bool:
+    """Whether writing to `path` would replace one of `files`, however the two are spelt or linked."""
+    final = os.path.realpath(path)
+    return os.path.isfile(final) and any(os.path.exists(file) and os.path.samefile(final, file) for file in files)
+
+
+def protect_inputs(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
+    """Refuse outputs that would replace an input, or each other."""
+    inputs, seen = list(inputs), set()
+    for output in filter(None, outputs):
+        if is_among(output, inputs):
+            raise InputError(f"{output}: it is an input too, and would be lost. Choose another output path.")
+        if os.path.realpath(output) in seen:
+            raise InputError(f"{output}: two outputs have this path, and one would be lost. Choose another for one.")
+        seen.add(os.path.realpath(output))

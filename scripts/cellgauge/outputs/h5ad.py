@@ -47,7 +47,13 @@ class _DeferringFile(io.FileIO):
 
 def write_h5ad(path: PathLike, adata: AnnData, x: RowBlocks | None = None, dtype: np.dtype | type = np.float32) -> None:
     """`x` is written as X, in CSR, without ever being in memory as a whole."""
-    with atomic(path) as partial, _DeferringFile(partial, "w+") as raw:
+    with atomic(path) as partial, partial.open("w+b") as file:
+        write_h5ad_into(file.fileno(), adata, x, dtype)
+
+
+def write_h5ad_into(descriptor: int, adata: AnnData, x: RowBlocks | None, dtype: np.dtype | type) -> None:
+    """As `write_h5ad`, into an empty file that is open for reading and writing."""
+    with _DeferringFile(descriptor, "w+", closefd=False) as raw:
         try:
             with h5py.File(raw, "w") as file:
                 write_elem(file, "/", adata)

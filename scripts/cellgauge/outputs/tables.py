@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,9 @@ def stack(tables: Sequence[Table]) -> Table:
 def write_table(path: PathLike, table: Mapping[Any, Any], delimiter: str = ",") -> None:
     """Floats keep every digit; an undefined value is an empty cell."""
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+        # csv quotes a line break only if it is in the line terminator, so it is given both kinds. Rows end in one.
+        rows = SimpleNamespace(write=lambda row: file.write(f"{row[:-2]}\n"))
+        writer = csv.writer(rows, delimiter=delimiter, lineterminator="\r\n")
         writer.writerow(map(as_cell, table))
         writer.writerows(zip(*(map(_cell, table[name]) for name in table), strict=True))
 

@@ -12,9 +12,11 @@ from cellgauge.kernels.blocks import BLOCK_VALUES, Block, RowBlocks
 from cellgauge.kernels.sparse_loops import from_dense, row_sums
 from cellgauge.kernels.threads import spans
 from cellgauge.perturbation.cells import Cells, Sample, real_cells
+from cellgauge.perturbation.comparison import mean_response
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.sides import without
 from cellgauge.perturbation.summarise import summarise
+from cellgauge.perturbation.summarise_counts import BULK_TOTAL
 from cellgauge.perturbation.summary import Summary
 from cellgauge.perturbation.targets import Targets
 
@@ -23,11 +25,12 @@ SEED = 0
 
 def summarise_baseline(real: Screen, truth: Summary, train: Summary | None, settings: ScreenSettings) -> Summary:
     sample = baseline_cells(real, truth, train, settings)
-    summary = summarise(sample, without(settings, "variances"))
-    source = train or truth
-    if truth.embedding is None or source.embedding is None:
+    # What the real file cannot give, such as a test on one row against one, its baseline cannot either.
+    summary = summarise(sample, without(settings, "variances", *truth.unavailable))
+    summary = replace(summary, unavailable=truth.unavailable)
+    if truth.embedding is None:
         return summary
-    response = source.embedding[: len(source.perturbations)].mean(axis=0)
+    response = mean_response(truth, train, "embedding")
     return replace(
         summary, embedding=np.vstack([np.tile(response, (len(truth.perturbations), 1)), truth.embedding[-1]])
     )
@@ -50,12 +53,15 @@ def baseline_cells(
         if settings.as_published:
             forms["values"] = _repeated(source.means.mean(axis=0), sizes)
         else:
-            forms["values"] = _resampled(
-                sample.forms["values"], source.means[:n_source].mean(axis=0), truth.means[-1], sizes
-            )
+            response = mean_response(truth, train, "means")
+            if train and sample.discrete:
+                response = _at_real_depth(source.means[:n_source].mean(axis=0), source.means, train, truth.means[-1])
+            forms["values"] = _resampled(sample.forms["values"], response, truth.means[-1], sizes)
     if source.count_means is not None and truth.count_means is not None:
         others = ~Targets.resolve(real, source.perturbations, truth.genes, settings).mask()
         response = (source.count_means[:n_source] * others).sum(axis=0) / np.maximum(others.sum(axis=0), 1)
+        if train:
+            response = _at_real_depth(response, source.count_means, train, truth.count_means[-1])
         forms["counts"] = _resampled(sample.forms["counts"], response, truth.count_means[-1], sizes)
     forms = {form: cells.with_controls_of(sample.forms[form], len(sizes)) for form, cells in forms.items()}
     notes = sample.notes | {"baseline": "training mean" if train else "oracle mean"}
@@ -76,6 +82,18 @@ def read_cell_counts(source: TableSource, real: Screen, pert_col: str, counts_co
     return n_cells
 
 
+def _at_real_depth(response: np.ndarray, means: np.ndarray, train: Summary, control: np.ndarray) -> np.ndarray:
+    """The real `control` counts, changed as the training file's are from its controls to `response`.
+
+    Two files' counts differ in depth and level, so the change is added to log1p of the bulk profile.
+    """
+    if not train.has_controls:
+        return response * (control.sum() / max(response.sum(), 1e-30))
+    real_unit, train_unit = (max(own.sum(), 1e-30) / BULK_TOTAL for own in (control, means[-1]))
+    effect = np.log1p(response / train_unit) - np.log1p(means[-1] / train_unit)
+    return np.expm1(np.log1p(control / real_unit) + effect) * real_unit
+
+
 def _resampled(real: Cells, response: np.ndarray, control_mean: np.ndarray, sizes: np.ndarray) -> Cells:
     controls, rng = real.controls(0), np.random.default_rng(SEED)
     draws = np.concatenate([rng.integers(0, len(controls.groups), size=size) for size in sizes])
@@ -83,7 +101,7 @@ def _resampled(real: Cells, response: np.ndarray, control_mean: np.ndarray, size
     drawn = replace(controls, blocks=controls.blocks.spooled()).take(
         draws[order], np.repeat(np.arange(len(sizes)), sizes)[order]
     )
-    ratio = np.divide(response, control_mean, out=np.zeros_like(response), where=control_mean > 0)
+    ratio = np.divide(np.maximum(response, 0), control_mean, out=np.zeros_like(response), where=control_mean > 0)
 
     def scale(_: slice, block: Block) -> Block:
         return block.with_data((block.data * ratio[block.indices]).astype(np.float32))

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from cellgauge.inputs.screen import BASELINE_MARKS, Screen
+from cellgauge.inputs.annotated import BASELINE_MARKS
+from cellgauge.inputs.screen import Screen
 from cellgauge.inputs.text import TableSource
 from cellgauge.outputs.atomic import PathLike
 from cellgauge.outputs.h5ad import gather_csr, write_h5ad

@@ -1,15 +1,18 @@
 """Everything that the metadata of a data set's files can show."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from cellgauge.errors import InputError, Problems, few
 from cellgauge.inputs.de_table import open_de_table
+from cellgauge.inputs.gene_names import genes_as_in
 from cellgauge.inputs.limits import require_within
 from cellgauge.inputs.screen import Screen, ScreenSource, require_same
 from cellgauge.inputs.text import read_gene_list
 from cellgauge.outputs.names import by_safe_id
+from cellgauge.perturbation.profiles import COUNT_NEEDS
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.targets import Targets
 
@@ -36,6 +39,9 @@ def check_files(
             opened.append((role, screen := settings.open(source, f"the {role} AnnData")))
             if settings.embed_key and "embedding" in settings.needs:
                 screen.file.matrix("obsm", settings.embed_key, "embed_key")
+        if source.input_type == "delta":
+            with problems.collect():
+                _check_effects(source, role, settings)
         if source.de is not None:
             with problems.collect():
                 open_de_table(source.de, settings.celltype_col)
@@ -46,12 +52,24 @@ def check_files(
         for role, screen in opened[1:]:
             with problems.collect():
                 gene_columns(screen, truth, settings)
+                if settings.embed_key and "embedding" in settings.needs:
+                    embedding_columns(screen, truth, settings.embed_key)
             with problems.collect():
                 if role == "training":
                     check_training(screen, truth)
                 elif truth.controls:
                     check_prediction(screen, truth, settings)
     problems.raise_any()
+
+
+def _check_effects(source: ScreenSource, role: str, settings: ScreenSettings) -> None:
+    name = source.path if isinstance(source.path, str | os.PathLike) else f"the {role} AnnData"
+    if role != "predicted":
+        raise InputError(f"{name}: only a prediction can hold effects. Correct `input_type`.")
+    if COUNT_NEEDS & set(settings.needs):
+        raise InputError(f"{name}: it holds effects, and profile vcc2026 needs raw counts. Choose another `profile`.")
+    if settings.embed_key and "embedding" in settings.needs:
+        raise InputError(f"{name}: it holds effects, which have no place in an embedding. Unset `embed_key`.")
 
 
 def check_real(real: Screen, settings: ScreenSettings, ceiling: bool) -> None:
@@ -133,9 +151,23 @@ def scored_genes(real: Screen, settings: ScreenSettings) -> list[str]:
 
 def gene_columns(screen: Screen, real: Screen, settings: ScreenSettings) -> list[int]:
     fix = "Supply those genes, or set `genes` to a list of those that all files share."
+    names = genes_as_in(real, screen, settings.gene_col)
     return screen.gene_columns(
-        scored_genes(real, settings), settings.genes or real.name, bool(settings.genes), fix
+        scored_genes(real, settings), settings.genes or real.name, bool(settings.genes), fix, names
     ).tolist()
+
+
+def embedding_columns(screen: Screen, real: Screen, embed_key: str) -> list[int]:
+    """Those of the `embed_key` entry, in the real file's order. Data frames are matched by their column names."""
+    wanted, found = (own.file.matrix("obsm", embed_key, "embed_key") for own in (real, screen))
+    if found.shape[1] != wanted.shape[1]:
+        raise InputError(
+            f"{found.name} has {found.shape[1]:,} columns, and {wanted.name} {wanted.shape[1]:,}. Embed both alike."
+        )
+    if not (wanted.column_names and found.column_names) or set(wanted.column_names).isdisjoint(found.column_names):
+        return list(range(found.shape[1]))
+    require_same("columns", wanted.column_names, wanted.name, found.column_names, found.name, "Embed both alike.")
+    return [found.column_names.index(name) for name in wanted.column_names]
 
 
 def can_split(sizes: np.ndarray) -> bool:

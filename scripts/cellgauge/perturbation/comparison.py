@@ -29,6 +29,20 @@ def effects_of(profiles: np.ndarray | None) -> np.ndarray:
     return difference(required(profiles)[:-1], required(profiles)[-1])
 
 
+def mean_response(real: Summary, train: Summary | None, field: str) -> np.ndarray:
+    """The unweighted mean of a field's rows over the perturbations.
+
+    A training file gives only its change from its own controls, which is added to the real controls: its profiles
+    themselves would carry the gap between two cell lines or batches. One with no controls is taken to share the real.
+    """
+    source = train or real
+    profiles = required(getattr(source, field))
+    response = profiles[: len(source.perturbations)].mean(axis=0)
+    if train is None or not train.has_controls:
+        return response
+    return required(getattr(real, field))[-1] + (response - profiles[-1])
+
+
 @dataclass(frozen=True)
 class Comparison:
     real: Summary
@@ -37,6 +51,7 @@ class Comparison:
     train: Summary | None = None
     #: The whole real file's test, where the two sides are its halves.
     whole_count_de: DE | None = None
+    as_published: bool = False
 
     @property
     def real_means(self) -> np.ndarray:
@@ -71,6 +86,5 @@ class Comparison:
 
     @cached_property
     def centre(self) -> np.ndarray:
-        """The unweighted mean of the perturbations' profiles, in the training file if there is one."""
-        source = self.train or self.real
-        return required(source.means)[: len(source.perturbations)].mean(axis=0)
+        """The mean response: of the real perturbations, or the training file's effect added to the real controls."""
+        return mean_response(self.real, self.train, "means")

@@ -8,14 +8,15 @@ from cellgauge.kernels import rank_sums
 from cellgauge.kernels.rank_sums import Tests
 from cellgauge.kernels.rearrange import Transposer
 from cellgauge.kernels.threads import thread_count, use_threads
+from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summary import DE
 
 #: One block is on the GPU while the others are loaded and checked.
 GPU_BLOCKS_IN_HAND = 4
 
 
-def rank_tests(by_gene: Transposer, groupings: Sequence[np.ndarray], device: str) -> list[Tests]:
-    if device == "gpu":
+def rank_tests(by_gene: Transposer, groupings: Sequence[np.ndarray], settings: ScreenSettings) -> list[Tests]:
+    if settings.device == "gpu" and settings.gpu_de:
         from cellgauge.kernels import rapids
 
         with use_threads(min(thread_count(), GPU_BLOCKS_IN_HAND)):

@@ -12,6 +12,7 @@ from cellgauge.perturbation.replicate import replicate
 from cellgauge.perturbation.results import Results, ceiling, compare, pair_up
 from cellgauge.perturbation.score import challenge_score
 from cellgauge.perturbation.settings import ScreenSettings
+from cellgauge.perturbation.shared_genes import for_data_set
 from cellgauge.perturbation.sides import summarise_prediction, summarise_real, summarise_training
 from cellgauge.perturbation.summary import Summary
 
@@ -27,12 +28,10 @@ class Evaluation:
     def open(
         real: ScreenSource, prediction: ScreenSource | None, train: ScreenSource | None, settings: ScreenSettings
     ) -> "Evaluation":
-        return Evaluation(
-            settings.open(real, "the real AnnData"),
-            settings.open(prediction, "the predicted AnnData") if prediction else None,
-            settings.open(train, "the training AnnData") if train else None,
-            settings,
-        )
+        truth = settings.open(real, "the real AnnData")
+        predicted = settings.open(prediction, "the predicted AnnData") if prediction else None
+        training = settings.open(train, "the training AnnData") if train else None
+        return Evaluation(truth, predicted, training, for_data_set(settings, truth, [predicted] if predicted else []))
 
     @cached_property
     def truth(self) -> Summary:
@@ -56,16 +55,6 @@ class Evaluation:
         settings = self.settings if seed is None else replace(self.settings, ceiling_seed=seed)
         (halves,) = summarise_halves(real_cells(self.real, settings), settings, [settings.ceiling_seed])
         return ceiling(pair_up(self.real, *halves, settings, self.training), settings)
-
-    def write_de_tables(self, start: str) -> None:
-        """As CSV, under cell-eval's names. A table that the user supplied is not written again."""
-        from cellgauge.perturbation.de_tables import write_de_table
-
-        for side, screen, summary in (("real", self.real, self.truth), ("pred", self.prediction, self.predicted)):
-            if "de" in self.settings.needs and screen and screen.source.de is None:
-                write_de_table(f"{start}{side}_de.csv", summary)
-            if "count_de" in self.settings.needs:
-                write_de_table(f"{start}vcc2026_{side}_de.csv", summary, "count_de")
 
     def baseline_results(self) -> Results:
         """On the perturbations that the prediction is scored on."""

@@ -5,7 +5,6 @@ import shutil
 import tarfile
 import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,8 @@ from cellgauge.inputs.labels import Labels
 from cellgauge.inputs.screen import Screen
 from cellgauge.kernels.blocks import Block, RowBlocks
 from cellgauge.outputs.atomic import PathLike, atomic
-from cellgauge.outputs.h5ad import write_h5ad
-from cellgauge.perturbation.cells import judged_blocks, normalised
+from cellgauge.outputs.h5ad import write_h5ad_into
+from cellgauge.perturbation.normalisation import Normalisation, judged_blocks, normalised
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.submission import MOST_CELLS, check_submission
 
@@ -43,25 +42,31 @@ def prep(prediction: Screen, gene_list: str, path: PathLike, settings: ScreenSet
     rows = np.flatnonzero(prediction.labels.codes >= 0)
     if left_out := prediction.file.n_cells - len(rows):
         print(f"{prediction.name}: {left_out:,} cells have no perturbation label, and are left out.")
-    blocks, scale = judged_blocks(prediction, settings.clip_negative)
+    if prediction.source.input_type == "delta":
+        raise InputError(f"{prediction.name}: it holds effects, and a submission holds cells. Give it cells.")
+    blocks, scale = judged_blocks(prediction, prediction, settings)
     blocks = blocks.take(rows).take_columns(columns)
     if scale.counts and not settings.allow_discrete:
         normalise = normalised if packaging.bits == 32 else _normalised_in_float64
         blocks = normalise(blocks, scale.totals[rows], settings.target_sum or scale.median_total(rows))
+    else:
+        blocks = Normalisation(scale).apply(blocks, rows)
     obs = pd.DataFrame(
         {name: _categorical(own.select(rows)) for name, own in labels.items()}, index=np.arange(len(rows)).astype(str)
     )
     var = pd.DataFrame(index=[prediction.genes[column] for column in columns])
-    with tempfile.TemporaryDirectory(prefix="cellgauge-") as scratch:
-        plain, packed = Path(scratch, "pred.h5ad"), Path(scratch, "pred.h5ad.zst")
-        write_h5ad(plain, AnnData(obs=obs, var=var), blocks, np.dtype(f"float{packaging.bits}"))
-        with plain.open("rb") as source, pa.CompressedOutputStream(str(packed), "zstd") as sink:
-            shutil.copyfileobj(source, sink, 2**22)
-        mark = tarfile.TarInfo("watermark.txt")
-        mark.size = len(WATERMARK)
+    # The scratch files have no name, so nothing is left of them however the process ends.
+    with tempfile.TemporaryFile() as plain, tempfile.TemporaryFile() as packed:
+        write_h5ad_into(plain.fileno(), AnnData(obs=obs, var=var), blocks, np.dtype(f"float{packaging.bits}"))
+        plain.seek(0)
+        with open(packed.fileno(), "wb", closefd=False) as raw, pa.CompressedOutputStream(raw, "zstd") as sink:
+            shutil.copyfileobj(plain, sink, 2**22)
         with atomic(path) as partial, tarfile.open(partial, "w") as archive:
-            archive.add(packed, packed.name)
-            archive.addfile(mark, io.BytesIO(WATERMARK))
+            for name, content in (("pred.h5ad.zst", packed), ("watermark.txt", io.BytesIO(WATERMARK))):
+                member = tarfile.TarInfo(name)
+                member.size = content.seek(0, io.SEEK_END)
+                content.seek(0)
+                archive.addfile(member, content)
 
 
 def _categorical(labels: Labels) -> pd.Categorical:

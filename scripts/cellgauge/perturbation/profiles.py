@@ -1,5 +1,6 @@
 """From profiles to metrics, and from metrics to the summary fields they need."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from cellgauge import registry
@@ -7,9 +8,12 @@ from cellgauge.errors import InputError, choices
 from cellgauge.registry import Metric
 
 CHALLENGE = "vcc2026"
+#: Needs that are met from raw counts; the others are met from the normalised values.
+COUNT_NEEDS = frozenset({"count_means", "bulk", "count_de"})
 _IMPLIED = {
     "real_de": "de",
     "de": "means",
+    "means": "levels",
     "energy": "means",
     "variances": "means",
     "centre": "means",
@@ -56,5 +60,6 @@ def challenge_metrics(names: Iterable[str]) -> list[str]:
 
 
 def baseline_scored(names: Iterable[str]) -> list[str]:
-    """The columns of score.csv. The challenge's have a scale of their own."""
-    return [metric.name for metric in records(names) if metric.direction and CHALLENGE not in metric.groups]
+    """The columns of score.csv. The challenge's have a scale of their own, and one with no bound has none."""
+    scored = (metric for metric in records(names) if metric.direction and CHALLENGE not in metric.groups)
+    return [metric.name for metric in scored if metric.perfect is None or math.isfinite(metric.perfect)]

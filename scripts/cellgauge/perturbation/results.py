@@ -1,19 +1,18 @@
 """Compare two summaries, and lay the values out as cell-eval's tables."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cellgauge import registry
 from cellgauge.errors import InputError
 from cellgauge.inputs.screen import Screen
 from cellgauge.outputs.atomic import PathLike, write_text
 from cellgauge.outputs.tables import TABLE_FORMAT, Table, from_rows, write_table
 from cellgauge.perturbation.comparison import Comparison
-from cellgauge.perturbation.profiles import needs_of, records
+from cellgauge.perturbation.profiles import CHALLENGE, needs_of, records
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summary import Summary
 from cellgauge.perturbation.targets import Targets
@@ -59,27 +58,19 @@ def pair_up(
     screen: Screen, real: Summary, pred: Summary, settings: ScreenSettings, train: Summary | None = None
 ) -> Comparison:
     """`screen` is the real file, whose metadata resolves the targets."""
-    registry.load_plugins(settings.plugins)
     wanted = "targets" in needs_of(settings.metrics)
     targets = Targets.resolve(screen, pred.perturbations, real.genes, settings) if wanted else None
-    return Comparison(real.take(pred.perturbations), pred, targets, train)
+    return Comparison(real.take(pred.perturbations), pred, targets, train, as_published=settings.as_published)
 
 
 def compare(pair: Comparison, settings: ScreenSettings) -> Results:
     perturbations, metrics = pair.real.perturbations, records(settings.metrics)
-    perfect = replace(pair, pred=pair.real)
-    values, undefined = {}, []
+    values, aggregates, undefined = {}, {}, []
     for metric in progress(metrics, "metrics", len(metrics)):
-        lacking = next((pair.pred.unavailable[need] for need in metric.needs if need in pair.pred.unavailable), None)
-        values[metric.name] = own = np.full(len(perturbations), np.nan) if lacking else evaluate(metric, pair)
-        if np.isnan(own).any():
-            # The real data is the cause exactly where a perfect prediction would have no value either.
-            hopeless = np.isnan(evaluate(metric, perfect))
-            for row in np.flatnonzero(np.isnan(own)):
-                cause = (
-                    (REAL, metric.undefined_when) if hopeless[row] else (PREDICTION, lacking or metric.undefined_when)
-                )
-                undefined.append((perturbations[row], metric.name, *cause))
+        values[metric.name], causes = _with_causes(metric, pair)
+        undefined += [(perturbations[row], metric.name, *cause) for row, cause in causes.items()]
+        at_fault = [row for row, (side, _) in causes.items() if side == PREDICTION]
+        aggregates[metric.name] = _aggregate(values[metric.name], metric, at_fault)
     notes: dict[str, Any] = {
         "context": settings.context,
         "as_published": settings.as_published,
@@ -91,10 +82,45 @@ def compare(pair: Comparison, settings: ScreenSettings) -> Results:
         notes["share_of_targets_resolved"] = pair.targets.n_resolved / len(perturbations)
     return Results(
         {"perturbation": perturbations} | values,
-        {"statistic": STATISTICS} | {name: _aggregate(column) for name, column in values.items()},
+        {"statistic": STATISTICS} | aggregates,
         from_rows(("perturbation", "metric", "cause", "reason"), undefined),
         notes,
     )
+
+
+def _with_causes(metric: Metric, pair: Comparison) -> tuple[np.ndarray, dict[int, tuple[str, str]]]:
+    """The values, and for each undefined one the side that causes it and the reason."""
+    real_gaps = _gaps(pair.real, ["de" if need == "real_de" else need for need in metric.needs], metric)
+    pred_gaps = _gaps(pair.pred, metric.needs, metric)
+
+    def values_of(own: Comparison, gaps: Mapping[int, str]) -> np.ndarray:
+        values = np.full(len(pair.real.perturbations), np.nan)
+        if len(gaps) < len(values):
+            values[:] = evaluate(metric, own)
+            values[list(gaps)] = np.nan
+        return values
+
+    values = values_of(pair, real_gaps | pred_gaps)
+    if not np.isnan(values).any():
+        return values, {}
+    # The real data is the cause exactly where a perfect prediction would have no value either.
+    hopeless = np.isnan(values_of(replace(pair, pred=pair.real), real_gaps))
+    return values, {
+        row: (REAL, real_gaps.get(row, metric.undefined_when))
+        if hopeless[row]
+        else (PREDICTION, pred_gaps.get(row, metric.undefined_when))
+        for row in np.flatnonzero(np.isnan(values)).tolist()
+    }
+
+
+def _gaps(side: Summary, needs: Sequence[str], metric: Metric) -> dict[int, str]:
+    """The perturbations for which one side lacks what a metric needs, and why."""
+    for need in needs:
+        if need in side.unavailable:
+            return dict.fromkeys(range(len(side.perturbations)), side.unavailable[need])
+    if "de" in needs and side.de and side.notes.get("de") == "precomputed" and not metric.panel_wide:
+        return dict.fromkeys(np.flatnonzero(~side.de.present.any(axis=1)).tolist(), "the DE table has no row for it")
+    return {}
 
 
 def ceiling(halves: Comparison, settings: ScreenSettings) -> Results:
@@ -122,15 +148,19 @@ def defined_mean(values: np.ndarray) -> float:
     return float(defined.mean()) if defined.size else np.nan
 
 
-def _aggregate(values: np.ndarray) -> list[float]:
-    defined = np.sort(values[~np.isnan(values)])
-    n = len(defined)
+def _aggregate(values: np.ndarray, metric: Metric, at_fault: list[int]) -> list[float]:
+    """A value that the prediction left undefined counts as no skill, or else leaving out the hard ones would pay.
+
+    With no such value on record, or nothing defined at all, there is no honest mean. The challenge skips them.
+    """
+    n_defined, counted = int(np.count_nonzero(~np.isnan(values))), values.copy()
+    if at_fault and metric.direction and CHALLENGE not in metric.groups:
+        counted[at_fault] = np.nan if metric.no_skill is None else metric.no_skill
+        if metric.no_skill is None or not n_defined:
+            counted[:] = np.nan
+    counted = np.sort(counted[~np.isnan(counted)])
+    n = len(counted)
     # A quantile is the nearest value, halves rounding up.
-    quantiles = [defined[int(q * (n - 1) + 0.5)] if n else np.nan for q in (0, 0.25, 0.5, 0.75, 1)]
-    return [
-        float(n),
-        float(len(values) - n),
-        defined_mean(values),
-        defined.std(ddof=1) if n > 1 else np.nan,
-        *quantiles,
-    ]
+    quantiles = [counted[int(q * (n - 1) + 0.5)] if n else np.nan for q in (0, 0.25, 0.5, 0.75, 1)]
+    spread = counted.std(ddof=1) if n > 1 else np.nan
+    return [float(n_defined), float(len(values) - n_defined), defined_mean(counted), spread, *quantiles]

@@ -10,6 +10,7 @@ from cellgauge.inputs.screen import require_same
 from cellgauge.inputs.text import TableSource, UserTable
 from cellgauge.outputs.tables import Table, from_rows, numbers
 from cellgauge.perturbation.profiles import baseline_scored, challenge_metrics, records
+from cellgauge.registry import Metric
 
 AVERAGE = "avg_score"
 PANEL_SIZE = "n_perturbations"
@@ -55,8 +56,10 @@ def score(user: Values, baseline: Values) -> Table:
     """The share of the way from the baseline to a perfect value; error metrics first."""
     metrics = sorted(records(baseline_scored(user)), key=lambda metric: metric.direction != "lower")
     u, b = (np.array([values[metric.name] for metric in metrics]) for values in (user, baseline))
+    perfect = np.array([_perfect_value(metric, user[metric.name], baseline[metric.name]) for metric in metrics])
     with np.errstate(divide="ignore", invalid="ignore"):
-        unclipped = np.where([metric.direction == "lower" for metric in metrics], 1 - u / b, (u - b) / (1 - b))
+        lower = [metric.direction == "lower" for metric in metrics]
+        unclipped = np.where(lower, 1 - (u - perfect) / (b - perfect), (u - b) / (perfect - b))
         floored = np.where(np.isfinite(unclipped), np.maximum(unclipped, 0), 0)
         return {
             "metric": [*(metric.name for metric in metrics), AVERAGE],
@@ -65,17 +68,37 @@ def score(user: Values, baseline: Values) -> Table:
         }
 
 
+def _perfect_value(metric: Metric, *means: float) -> float:
+    """The stated one, or else 0 for an error and 1 otherwise. Past it, a score would run backwards."""
+    sign = -1 if metric.direction == "lower" else 1
+    perfect = max(sign, 0) if metric.perfect is None else metric.perfect
+    for mean in means:
+        if sign * (mean - perfect) > 1e-6 * max(1, abs(perfect)):
+            raise InputError(
+                f"metric {metric.name!r} has a mean of {mean:.4g}, which is past its perfect value of {perfect:g}. "
+                "Register it with perfect=<its best possible value>, or with perfect=float('inf') to leave it unscored."
+            )
+    return perfect
+
+
 def challenge_score(aggregates: Table, baseline_aggregates: Table, replicate_row: Table) -> Table:
     """The share of the way from the baseline to the replicate."""
     user, baseline, replicate = row_of(aggregates), row_of(baseline_aggregates), row_of(replicate_row)
     first = next(iter(user))
     whole_panel = row_of(aggregates, "count")[first] + row_of(aggregates, "null_count")[first] == replicate[PANEL_SIZE]
-    rows = []
-    for metric in records(challenge_metrics(user)):
+    metrics, rows = records(challenge_metrics(user)), []
+    # Where sampling noise outweighs the effects, the corrected error comes out below 0. cell-eval2 then gives no score.
+    no_signal = any(metric.name in CHALLENGE_BOUNDS and baseline[metric.name] <= 0 for metric in metrics)
+    for metric in metrics:
         u, b, r = user[metric.name], baseline[metric.name], replicate[metric.name]
         low, high = CHALLENGE_BOUNDS.get(metric.name, (-np.inf, np.inf))
         if not whole_panel:
             value, note = np.nan, "the replicate is of all perturbations, and the model was scored on a subset"
+        elif no_signal:
+            value, note = (
+                np.nan,
+                "the screen has no net signal: the baseline's error, less sampling noise, is not above 0",
+            )
         elif np.isnan(b) or np.isnan(r):
             value, note = np.nan, f"the {'baseline' if np.isnan(b) else 'replicate'} is undefined"
         elif not (r < b if metric.direction == "lower" else r > b):
@@ -86,5 +109,14 @@ def challenge_score(aggregates: Table, baseline_aggregates: Table, replicate_row
             value, note = float(np.clip((u - b) / (r - b), low, high)), ""
         rows.append((metric.name, value, u, b, r, note))
     mean = np.mean([row[1] for row in rows])
-    rows.append((AVERAGE, mean, np.nan, np.nan, np.nan, "a metric has no score" if np.isnan(mean) else ""))
+    rows.append(
+        (
+            AVERAGE,
+            mean,
+            np.nan,
+            np.nan,
+            np.nan,
+            (rows[0][-1] if no_signal else "a metric has no score") * bool(np.isnan(mean)),
+        )
+    )
     return from_rows(("metric", "score", "value", "baseline", "replicate", "note"), rows)

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from cellgauge.inputs.de_table import read_de_table
 from cellgauge.inputs.screen import Screen
 from cellgauge.kernels.group_sums import group_sizes
-from cellgauge.perturbation.cells import Sample, predicted_cells, real_cells, training_cells
+from cellgauge.perturbation.cells import Sample, predicted_cells, predicted_effects, real_cells, training_cells
+from cellgauge.perturbation.checks import gene_columns
+from cellgauge.perturbation.comparison import required
+from cellgauge.perturbation.normalisation import scale_of
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summarise import summarise
 from cellgauge.perturbation.summary import DE, Summary
 
-#: What a prediction with one row per perturbation cannot give.
+#: What a file with one row per perturbation cannot give.
 NEED_CELLS = ("de", "count_de", "energy")
 
 
@@ -19,26 +24,45 @@ def without(settings: ScreenSettings, *needs: str) -> ScreenSettings:
 
 
 def summarise_real(real: Screen, settings: ScreenSettings) -> Summary:
-    return _with_supplied_de(real, real_cells(real, settings), settings)
+    sample, levels = real_cells(real, settings), list[np.ndarray]()
+    if "levels" in settings.needs and not sample.discrete:
+        sample = replace(sample, on_levels=levels.append)
+    summary = _summarise(real, real, sample, settings, _lack_of_cells(sample))
+    return replace(summary, levels=levels[0] if levels else None)
 
 
 def summarise_prediction(prediction: Screen, real: Screen, truth: Summary, settings: ScreenSettings) -> Summary:
-    sample = predicted_cells(prediction, real, truth.notes, settings)
-    single_rows = group_sizes(sample.groups)[:-1].max() == 1
-    lacking = [need for need in NEED_CELLS if single_rows and not (need == "de" and prediction.source.de is not None)]
-    summary = _with_supplied_de(prediction, sample, without(settings, "variances", *lacking))
-    return replace(summary, unavailable=dict.fromkeys(lacking, "one row per perturbation"))
+    settings = without(settings, "variances")
+    if prediction.source.input_type != "delta":
+        sample = predicted_cells(prediction, real, truth.levels, settings)
+        return _summarise(prediction, real, sample, settings, _lack_of_cells(sample))
+    summary = _summarise(
+        prediction, real, predicted_effects(prediction, real, settings), settings, "effects, not cells"
+    )
+    effects = required(summary.means) * np.log(scale_of(real, real, settings).log_base or np.e)
+    control = required(truth.means)[-1]
+    return replace(
+        summary, means=np.vstack([control + effects, control]), sizes=np.append(summary.sizes, truth.sizes[-1])
+    )
 
 
 def summarise_training(train: Screen, real: Screen, truth: Summary, settings: ScreenSettings) -> Summary:
     """The means alone. The last row is the control's only if the file has controls."""
     settings = without(settings, "variances", "bulk", *NEED_CELLS)
-    return summarise(training_cells(train, real, truth.notes, settings), settings)
+    return summarise(training_cells(train, real, truth.levels, settings), settings)
 
 
-def _with_supplied_de(screen: Screen, sample: Sample, settings: ScreenSettings) -> Summary:
-    if screen.source.de is None or "de" not in settings.needs:
-        return summarise(sample, settings)
-    change, _, fdr = read_de_table(screen, settings.celltype_col, settings.context, sample.perturbations, sample.genes)
-    summary = summarise(sample, without(settings, "de"))
-    return replace(summary, de=DE(change, fdr), notes=summary.notes | {"de": "precomputed"})
+def _lack_of_cells(sample: Sample) -> str | None:
+    return "one row per perturbation" if group_sizes(sample.groups)[:-1].max() == 1 else None
+
+
+def _summarise(screen: Screen, real: Screen, sample: Sample, settings: ScreenSettings, no_cells: str | None) -> Summary:
+    """`no_cells` is the reason why the rows cannot be tested. A DE table that the user supplied stands in for ours."""
+    supplied = screen.source.de is not None and "de" in settings.needs
+    unavailable = {need: no_cells for need in NEED_CELLS if no_cells and not (need == "de" and supplied)}
+    if not supplied:
+        return replace(summarise(sample, without(settings, *unavailable)), unavailable=unavailable)
+    genes = [screen.genes[column] for column in gene_columns(screen, real, settings)]
+    change, _, fdr = read_de_table(screen, settings.celltype_col, settings.context, sample.perturbations, genes)
+    summary = summarise(sample, without(settings, "de", *unavailable))
+    return replace(summary, de=DE(change, fdr), unavailable=unavailable, notes=summary.notes | {"de": "precomputed"})

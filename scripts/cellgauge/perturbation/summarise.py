@@ -1,6 +1,6 @@
 """One pass over a sample's cells, for any number of groupings of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from cellgauge.kernels.threads import thread_map
 from cellgauge.perturbation.cells import Cells, Sample
 from cellgauge.perturbation.differential import above_cpm, differential_expression, rank_tests
 from cellgauge.perturbation.footprint import require_room
+from cellgauge.perturbation.levels import Levels
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summary import Summary
 
@@ -49,12 +50,20 @@ def _summaries(
                 {"embedding": part["means"]} for part in _value_fields(cells, own, ScreenSettings(), discrete=True)
             ]
         else:
-            found = _value_fields(cells, own, settings, sample.discrete)
+            levels = Levels(cells.groups, len(perturbations), sample.expression) if sample.on_levels else None
+            found = _value_fields(cells, own, settings, sample.discrete, levels, sample.on_levels)
         fields = [known | more for known, more in zip(fields, found, strict=True)]
     return [Summary(perturbations, sample.genes, notes=sample.notes, **own) for own in fields]
 
 
-def _value_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: ScreenSettings, discrete: bool) -> Fields:
+def _value_fields(
+    cells: Cells,
+    groupings: Sequence[np.ndarray],
+    settings: ScreenSettings,
+    discrete: bool,
+    levels: Levels | None = None,
+    on_levels: Callable[[np.ndarray], None] | None = None,
+) -> Fields:
     needs, n_genes = settings.needs, cells.blocks.n_columns
     terms: dict[str, np.ufunc | None] = {"values": None}
     if "variances" in needs:
@@ -80,8 +89,12 @@ def _value_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: Scree
         thread_map(rearrange, batch)
         for accumulator in sums.values():
             accumulator.add(batch)
+        if levels:
+            levels.add(batch)
+    if levels and on_levels:
+        on_levels(levels.shares)
 
-    tests = rank_tests(by_gene, groupings, settings.device) if "de" in needs else []
+    tests = rank_tests(by_gene, groupings, settings) if "de" in needs else []
     by_gene = Transposer(0)  # frees the copy before the energy distances
     fields: Fields = []
     for i, groups in enumerate(groupings):
@@ -108,6 +121,6 @@ def _energy(cells: GroupedCells, device: str) -> np.ndarray:
         # A sample of the cells, not of the results: one result alone costs every pair of controls.
         sample = cells.first(n_groups=2, n_cells=4 * gpu.SAMPLE_SIZE)
         on_gpu, on_cpu = energy_distances(gpu.namespace(device), sample), energy_distances(np, sample)
-        scale = float(np.linalg.norm(sample.dense(slice(0, 1))))
+        scale = float(np.linalg.norm(sample.dense(np, slice(0, 1))))
         gpu.confirm("energy distances", on_gpu, on_cpu, rtol=1e-4, atol=1e-5 * scale)
     return energy

@@ -43,9 +43,7 @@ def count_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: Screen
         {"count_means": sums / n[:, None]} for sums, n in zip(counts.sums, sizes, strict=True)
     ]
     if tests_wanted:
-        for own, tests, sums, n in zip(
-            fields, rank_tests(by_gene, groupings, settings.device), cpm.sums, sizes, strict=True
-        ):
+        for own, tests, sums, n in zip(fields, rank_tests(by_gene, groupings, settings), cpm.sums, sizes, strict=True):
             means = np.divide(sums, n[:, None], out=sums)
             own["count_de"] = differential_expression(tests, means, n, means[-1] > CPM_FLOOR, EPSILON)
     if "bulk" in settings.needs:

@@ -1,6 +1,6 @@
 """What one pass over a screen leaves for the metrics. Fields that no chosen metric needs are None."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -68,6 +68,8 @@ class Summary:
     #: Mean and variance (n−1) of the normalised values, groups × genes.
     means: np.ndarray | None = None
     variances: np.ndarray | None = None
+    #: The real file's `Levels.shares`, against which the others' scale is checked. It has no row for a perturbation.
+    levels: np.ndarray | None = None
     #: Means of the `embed_key` entry.
     embedding: np.ndarray | None = None
     energy: np.ndarray | None = None
@@ -78,6 +80,11 @@ class Summary:
     bulk_noise: np.ndarray | None = None
     count_de: DE | None = None
 
+    @property
+    def has_controls(self) -> bool:
+        """Only a training file's summary may lack the control's row."""
+        return len(self.sizes) > len(self.perturbations)
+
     def take(self, perturbations: Sequence[str]) -> "Summary":
         if list(perturbations) == self.perturbations:
             return self
@@ -87,16 +94,17 @@ class Summary:
         for name, value in vars(self).items():
             if isinstance(value, DE):
                 taken[name] = value.take(rows)
-            elif isinstance(value, np.ndarray):
+            elif isinstance(value, np.ndarray) and name != "levels":
                 taken[name] = value[rows if name == "energy" else np.append(rows, -1)]
         return replace(self, **taken)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, beside: Mapping[str, Any] | None = None) -> None:
+        """`beside` are the fields of another record, which shares the archive."""
         fields = {name: value for name, value in vars(self).items() if name not in _TESTS}
         for test in _TESTS:
             if de := getattr(self, test):
                 fields |= {f"{test}.{name}": getattr(de, name) for name in DE.__dataclass_fields__}
-        save_archive(path, fields)
+        save_archive(path, {**fields, **(beside or {})})
 
     @staticmethod
     def load(path: PathLike, skip: tuple[str, ...] = _TABLE_ONLY) -> "Summary":

@@ -111,10 +111,18 @@ def pca_reference(stored_values: int) -> Cost:
     return Cost(60 + stored_values / 1e6, HEAVY + 28 * stored_values, seconds_per_thread=math.inf)
 
 
+def judge_scale(size: ScreenSize) -> Cost:
+    return Cost(size.file_values / 1e7, COMPILED + _unpacked(size) + _block(size) + 200 * size.cells, _block(size), 3)
+
+
+def _block(size: ScreenSize) -> int:
+    return 40 * min(size.file_values, max(2**21, size.file_values // 512), 2**24)
+
+
 def summarise(size: ScreenSize, needs: Collection[str], n_summaries: int = 1) -> Cost:
     energy, one = "energy" in needs, summary_bytes(size.perturbations, size.genes, needs)
     summaries = min(n_summaries * one, max(BYTES_PER_PASS, 2 * one))
-    block = 40 * min(size.file_values, max(2**21, size.file_values // 512), 2**24)
+    block = _block(size)
     tile = 4 * min(size.genes * 1024, 2**24) * energy
     n_bytes: float = COMPILED + _unpacked(size) + rearranged_bytes(size.values, needs, size.bytes_per_value) + summaries
     n_bytes += block + tile * (1 + min(4, size.controls / 1024)) + 200 * size.cells

@@ -12,7 +12,7 @@ from cellgauge.embedding.settings import EmbeddingSettings, metric_groups, neigh
 from cellgauge.errors import InputError, Problems, choices
 from cellgauge.inputs.annotated import open_annotated
 from cellgauge.inputs.discovery import find_embeddings
-from cellgauge.inputs.embedding import read_categories
+from cellgauge.inputs.embedding import read_categories, require_ignored_labels
 from cellgauge.outputs.names import by_safe_id
 from cellgauge.plan import costs
 from cellgauge.plan.bundle import code_hash
@@ -42,6 +42,7 @@ class EmbeddingPlan:
             name: as_file(own["expression"]) for name, own in self._section["datasets"].items() if "expression" in own
         }
         self._entries: dict[str, dict[str, Entry]] = {}
+        self._labels: dict[tuple[str, str], list[str]] = {}
         self._sizes: dict[tuple[str, str], EmbeddingSize] = {}
 
     # Files
@@ -99,9 +100,9 @@ class EmbeddingPlan:
     def method_paths(self, group: str, method: str) -> dict[str, str]:
         return tables.method_paths(f"{self._results}/benchmark", group, self.clustering, method)
 
-    def method_inputs(self, group: str, method: str) -> list[str]:
+    def method_inputs(self, group: str, method: str) -> dict[str, list[str]]:
         datasets = (dataset for dataset in self.entries(method) if group in self.groups(method, dataset))
-        return [self.table_paths(group, method, dataset)["metrics"] for dataset in datasets]
+        return {"tables": [self.table_paths(group, method, dataset)["metrics"] for dataset in datasets]}
 
     def targets(self) -> list[str]:
         scored = [(group, *pair) for pair in self.pairs() for group in self.groups(*pair)]
@@ -109,10 +110,25 @@ class EmbeddingPlan:
         listed = [*(self.table_paths(*own) for own in scored), *(self.method_paths(*own) for own in per_method)]
         return [path for paths in listed for path in paths.values()]
 
+    def places(self) -> Config:
+        """Where these methods' tables of any group would be."""
+        listed = [self.table_paths(group, *pair) for pair in self.pairs() for group in tables.GROUP_NAMES]
+        listed += [self.method_paths(group, method) for method in self.methods for group in tables.GROUP_NAMES]
+        return {"files": [path for paths in listed for path in paths.values()], "folders": []}
+
     # Each stage's inputs
 
     def neighbours_path(self, method: str, dataset: str) -> str:
         return self.summary_path(method, dataset, f"neighbours.{self.options(method, dataset)['device']}.npz")
+
+    def own_input(self, method: str, dataset: str, **_: str) -> dict[str, str]:
+        return {"embedding": self.path(method, dataset)}
+
+    def scan_inputs(self, method: str, dataset: str, **_: str) -> dict[str, str]:
+        return {"neighbours": self.neighbours_path(method, dataset)}
+
+    def reference_inputs(self, dataset: str) -> dict[str, str]:
+        return {"expression": self.expression(dataset)["path"]}
 
     def bio_inputs(self, method: str, dataset: str) -> dict[str, str]:
         name = "kmeans.npz" if self.clustering == "kmeans" else f"leiden.{'gpu' if self.leiden_on_gpu else 'cpu'}.npz"
@@ -120,20 +136,18 @@ class EmbeddingPlan:
             "neighbours": self.neighbours_path(method, dataset),
             "partitions": self.summary_path(method, dataset, name),
         }
-        return {"embedding": self.path(method, dataset)} | summaries
+        return self.own_input(method, dataset) | summaries
 
     def batch_inputs(self, method: str, dataset: str) -> dict[str, str]:
         """A subsample has neighbours of its own, so all cells' are asked for only if they are wanted anyway."""
         whole = "bio" in self.groups(method, dataset) or not self.options(method, dataset)["batch_max_cells"]
-        return {"embedding": self.path(method, dataset)} | (
+        return self.own_input(method, dataset) | (
             {"neighbours": self.neighbours_path(method, dataset)} if whole else {}
         )
 
     def scib_inputs(self, method: str, dataset: str) -> dict[str, str]:
         has_reference = self.entries(method)[dataset].dataset in self._expression
-        return {"embedding": self.path(method, dataset)} | (
-            {"reference": self.reference_path(dataset)} if has_reference else {}
-        )
+        return self.own_input(method, dataset) | ({"reference": self.reference_path(dataset)} if has_reference else {})
 
     def expression(self, dataset: str) -> Config:
         return self._expression[self.entries(REFERENCE)[dataset].dataset]
@@ -150,14 +164,14 @@ class EmbeddingPlan:
 
     def settings(self, stage: str, method: str, dataset: str, device: str = "cpu") -> Config:
         entry, options = self.entries(method)[dataset], self.options(method, dataset)
-        reading = {"obsm": entry.obsm} | pick(options, "label_key", "ignore_labels", "allow_expression")
+        reading = {"obsm": entry.obsm} | pick(options, "label_key", "ignore_labels", "keep_labels", "allow_expression")
         scoring = {"method": entry.method, "dataset": entry.dataset} | pick(options, "plugins")
         batches = pick(options, "batch_key", "batch_max_cells")
         by_stage: dict[str, Config] = {
             "neighbours": {"n_neighbours": self.n_neighbours, "device": device},
             "leiden_scan": {"leiden": self.leiden, "device": device},
             "kmeans": {},
-            "bio_metrics": scoring | pick(options, "clustering"),
+            "bio_metrics": scoring | pick(options, "clustering", "as_published", *["batch_key"] * bool(self._plugins)),
             "batch_metrics": scoring | batches | pick(options, "as_published"),
             "further_metrics": scoring | batches,
             "picture": pick(options, "batch_key"),
@@ -184,14 +198,14 @@ class EmbeddingPlan:
             file = open_annotated(self.expression(dataset)["path"])
             file.matrix("layers", self.expression(dataset).get("layer"), "layer")
             if options["batch_key"]:
-                read_categories(file, options["batch_key"], "batch_key")
-            sizes = read_categories(file, options["label_key"], "label_key").sizes()
+                read_categories(file, options["batch_key"], "batch_key", options["keep_labels"])
+            sizes = read_categories(file, options["label_key"], "label_key", options["keep_labels"]).sizes()
             return EmbeddingSize(file.n_cells, 50, len(sizes), int(sizes.max(initial=0)), 200 * file.n_cells)
         if entry.path in DEMO_FILES.values() and not os.path.exists(entry.path):
             return DEMO_SIZE
-        keys = pick(options, "label_key", "batch_key", "ignore_labels", "allow_expression")
+        keys = pick(options, "label_key", "batch_key", "ignore_labels", "keep_labels", "allow_expression")
         embedding = EmbeddingSettings(obsm=entry.obsm, **keys).open(entry.path)
-        sizes = embedding.labels.sizes()
+        sizes, self._labels[method, dataset] = embedding.labels.sizes(), embedding.all_labels
         return EmbeddingSize(*embedding.shape, len(sizes), int(sizes.max()), embedding.n_bytes)
 
     def cost(self, stage: str, method: str, dataset: str, **_: Any) -> Cost:
@@ -229,6 +243,8 @@ class EmbeddingPlan:
         for name in self._section["datasets"] if all_listed else ():
             if name not in found:
                 problems.add(f"embedding.datasets: {name!r} matches no method's file. {choices(name, found)}")
+        if all_listed and len(self._sizes) == len(self.pairs()):
+            self._check_ignored_labels(problems)
         families = list(
             dict.fromkeys(metric.family for metric in registry.metrics("embedding").values() if metric.ranked)
         )
@@ -237,6 +253,18 @@ class EmbeddingPlan:
             problems.add(f"embedding.family_weights: there is no family {family!r}. {choices(family, families)}")
         if not any(weights.get(family, 1) for family in families):
             problems.add("embedding.family_weights: all are 0. Give one family some weight.")
+
+    def _check_ignored_labels(self, problems: Problems) -> None:
+        """The section's list need only fit some of the files that it is set for."""
+        files: dict[str | None, dict[str, list[str]]] = {}
+        for (method, dataset), labels in self._labels.items():
+            entry = self.entries(method)[dataset]
+            own_list = "ignore_labels" in self._section["datasets"].get(entry.dataset, {})
+            files.setdefault(entry.dataset if own_list else None, {})[entry.path] = labels
+        for name, labels_by_file in files.items():
+            with problems.collect():
+                options = self._section["datasets"][name] if name else self._section
+                require_ignored_labels(options["ignore_labels"], labels_by_file)
 
     def describe(self) -> list[str]:
         lines = []

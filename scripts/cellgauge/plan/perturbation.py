@@ -14,13 +14,14 @@ from cellgauge.plan.config import Config
 from cellgauge.plan.costs import Cost
 from cellgauge.plan.screen_dataset import LISTS, ScreenDataset
 from cellgauge.plan.screen_jobs import Job, ScreenJobs
+from cellgauge.registry import Plugins
 
 
 class PerturbationPlan:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, plugins: Plugins) -> None:
         self._results, self._plugins = config["results"], config["plugins"]
         names = by_safe_id(config["perturbation"]["datasets"], "data sets")
-        self.datasets = {safe: ScreenDataset(config, name) for safe, name in names.items()}
+        self.datasets = {safe: ScreenDataset(config, name, plugins) for safe, name in names.items()}
 
     def check(self, problems: Problems) -> None:
         for dataset in self.datasets.values():
@@ -46,6 +47,17 @@ class PerturbationPlan:
         folder = "/".join(filter(None, [self._results, "summaries/perturbation", dataset, model]))
         ending = "csv" if name == "replicate" else "npz"
         return f"{folder}/{prefix}{name}.{device or self.datasets[dataset].device}.{ending}"
+
+    def scale_path(self, dataset: str, role: str) -> str:
+        return f"{self._results}/summaries/perturbation/{dataset}/{role}.scale.npz"
+
+    def places(self) -> Config:
+        """The folders of these data sets' and models' tables."""
+        folders = []
+        for safe, dataset in self.datasets.items():
+            folders += [self.folder(safe), self.folder(safe, BASELINE)]
+            folders += [self.folder(safe, model, *inner) for model in dataset.models for inner in ((), (BASELINE,))]
+        return {"files": [], "folders": folders}
 
     def targets(self) -> list[str]:
         paths: list[str] = []
@@ -79,14 +91,21 @@ class PerturbationPlan:
             file[key] for file in job.settings.get("files", {}).values() for key in ("path", "de") if key in file
         ]
         sources += [job.settings[key] for key in LISTS if isinstance(job.settings.get(key), str)]
-        return {role: self.summary_path(*where, **own._asdict()) for role, own in job.summaries.items()} | {
-            "sources": sources
-        }
+        summaries = {role: self.summary_path(*where, **own._asdict()) for role, own in job.summaries.items()}
+        scales = {f"{role}_scale": self.scale_path(wildcards["dataset"], own) for role, own in job.scales.items()}
+        # A file without contexts is judged by the one job that summarises it, which saves starting another.
+        if not self.datasets[wildcards["dataset"]].options["celltype_col"]:
+            scales = {"real_scale": self.summary_path(*where, "real")} if scales and rule != "summarise_real" else {}
+        return summaries | scales | {"sources": sources}
 
     def score_inputs(self, dataset: str, model: str, prefix: str, test: str) -> dict[str, str]:
         folders = {"model": self.folder(dataset, model), "baseline": self.baseline_folder(dataset, model)}
         inputs = {key: result_paths(folder + prefix)["aggregates"] for key, folder in folders.items()}
-        return inputs | ({"replicate": self.summary_path(dataset, prefix, "replicate")} if test else {})
+        if not test:
+            return inputs
+        own = self.datasets[dataset]
+        device = own.device_for(own.needs_of(own.challenge_metrics))
+        return inputs | {"replicate": self.summary_path(dataset, prefix, "replicate", device=device)}
 
     def score_settings(self) -> Config:
         return {"plugins": self._plugins, "code": code_hash("score", tuple(self._plugins))}

@@ -6,12 +6,14 @@ from typing import Any
 
 from cellgauge import registry
 from cellgauge.errors import InputError, Problems, few
+from cellgauge.outputs.atomic import protect_inputs
 from cellgauge.perturbation.results import result_paths
 from cellgauge.perturbation.settings import BASELINE
-from cellgauge.plan.bundle import code_hash
+from cellgauge.plan.bundle import code_hash, package_hash
 from cellgauge.plan.config import Config, resolve
 from cellgauge.plan.embedding import EmbeddingPlan
 from cellgauge.plan.perturbation import PerturbationPlan
+from cellgauge.receipts import was_written_by_us
 
 
 class Plan:
@@ -19,9 +21,9 @@ class Plan:
         self.config = resolve(config, name)
         self.results = self.config["results"] = os.path.normpath(os.path.expanduser(self.config["results"]))
         self.config["plugins"] = [os.path.expanduser(path) for path in self.config["plugins"]]
-        registry.load_plugins(self.config["plugins"])
+        self.plugins = registry.Plugins(self.config["plugins"])
         self.embedding = EmbeddingPlan(self.config) if "embedding" in self.config else None
-        self.perturbation = PerturbationPlan(self.config) if "perturbation" in self.config else None
+        self.perturbation = PerturbationPlan(self.config, self.plugins) if "perturbation" in self.config else None
         self.jobs = {
             name: job for name, job in (("embedding", self.embedding), ("perturbation", self.perturbation)) if job
         }
@@ -30,17 +32,41 @@ class Plan:
         """Raise every problem that metadata can show; if there is none, say what will be run."""
         problems = Problems()
         for job in self.jobs.values():
-            with problems.collect():
+            with problems.collect(), self.plugins.in_use():
                 job.check(problems)
         problems.raise_any()
         if braced := [path for path in self.input_files() if "{" in path]:
             raise InputError(
                 f"{few(braced)}: Snakemake would read the braces as a wildcard. Rename the file, or link to it."
             )
+        self._protect_inputs()
         return [line for job in self.jobs.values() for line in job.describe()]
 
+    def _protect_inputs(self) -> None:
+        """One data set may read a table that another writes. Any other input at an output's path would be deleted."""
+        results = os.path.realpath(self.results)
+        inside = [path for path in self.input_files() if os.path.realpath(path).startswith(results + os.sep)]
+        if foreign := [path for path in inside if os.path.isfile(path) and not was_written_by_us(path)]:
+            tables = [path for job in self.jobs.values() for path in job.targets()]
+            protect_inputs(foreign, *tables, *self.leaderboards().values())
+
     def targets(self, job: str) -> list[str]:
-        return self.jobs[job].targets() if job in self.jobs else []
+        return [*self.jobs[job].targets(), self.tidy_path(job)] if job in self.jobs else []
+
+    def tidy_path(self, job: str) -> str:
+        return f"{self.results}/summaries/{job}.tidied"
+
+    def tidy_settings(self, job: str) -> Config:
+        """For `receipts.remove_outdated`. The tables of methods, models and data sets that the config lacks stay."""
+        return self.jobs[job].places() | {"current": self.jobs[job].targets(), "inputs": self.input_files()}
+
+    def provenance_inputs(self) -> dict[str, list[str]]:
+        """The leaderboards stand for all the tables behind them, so the record is never ahead of the numbers."""
+        submissions = [path for path in self.targets("perturbation") if path.endswith(".vcc")]
+        return {"tables": [*self.leaderboards().values(), *submissions]}
+
+    def provenance_settings(self) -> Config:
+        return {"config": self.config, "code": package_hash(), "inputs": self.input_files()}
 
     def leaderboards(self) -> dict[str, str]:
         return {job: f"{self.results}/leaderboard/{job}.csv" for job in self.jobs}

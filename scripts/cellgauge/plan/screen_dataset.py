@@ -11,17 +11,19 @@ import numpy as np
 from cellgauge.demo import DEMO_FILES
 from cellgauge.errors import InputError, Problems
 from cellgauge.inputs.screen import Screen, ScreenSource
+from cellgauge.kernels.gpu import gpu_needs
 from cellgauge.outputs.names import by_safe_id
 from cellgauge.perturbation import profiles
 from cellgauge.perturbation.checks import check_files, context_prefixes, shared_contexts
 from cellgauge.perturbation.settings import BASELINE, ScreenSettings
+from cellgauge.perturbation.shared_genes import lacked_genes, must_renormalise
 from cellgauge.perturbation.submission import check_submission
 from cellgauge.plan.config import Config, as_file, pick
 from cellgauge.plan.costs import ScreenSize
+from cellgauge.registry import Plugins
 
 DEMO_SIZE = ScreenSize(cells=2000, controls=400, perturbations=24, genes=600, values=400_000, file_values=400_000)
-GPU_NEEDS = {"de", "count_de", "energy"}
-LAYOUT = ("pert_col", "control_pert", "celltype_col")
+LAYOUT = ("pert_col", "control_pert", "celltype_col", "keep_labels")
 TARGETS = ("target_gene_map", "gene_col")
 LISTS = ("genes", "submission_genes", "target_gene_map")
 
@@ -29,7 +31,8 @@ LISTS = ("genes", "submission_genes", "target_gene_map")
 class ScreenDataset:
     """An argument named `model` is a safe id, and `prefix` is a context's id and `_`, or empty."""
 
-    def __init__(self, config: Config, name: str) -> None:
+    def __init__(self, config: Config, name: str, plugins: Plugins) -> None:
+        self._plugins = plugins
         section = config["perturbation"]
         options = pick(config, "device", "as_published", "plugins") | section | section["datasets"][name]
         self.name = name
@@ -52,21 +55,50 @@ class ScreenDataset:
 
     @cached_property
     def metrics(self) -> list[str]:
-        return profiles.choose_metrics(**pick(self.options, "profile", "skip_metrics"))
+        with self._plugins.in_use():
+            return profiles.choose_metrics(**pick(self.options, "profile", "skip_metrics"))
 
     @cached_property
     def needs(self) -> list[str]:
-        return profiles.needs_of(self.metrics)
+        return self.needs_of(self.metrics)
+
+    def needs_of(self, metrics: list[str]) -> list[str]:
+        with self._plugins.in_use():
+            return profiles.needs_of(metrics)
+
+    @cached_property
+    def challenge_metrics(self) -> list[str]:
+        with self._plugins.in_use():
+            return profiles.challenge_metrics(self.metrics)
+
+    def device_for(self, needs: list[str]) -> str:
+        return "gpu" if gpu_needs(self.options | {"needs": needs}) else "cpu"
 
     @property
     def device(self) -> str:
-        return self.options["device"] if GPU_NEEDS & set(self.needs) else "cpu"
+        return self.device_for(self.needs)
 
-    @property
+    @cached_property
     def scores(self) -> list[str]:
         """What the names of a model's score files start with."""
-        scored = {"": profiles.baseline_scored(self.metrics), "vcc2026_": profiles.challenge_metrics(self.metrics)}
+        with self._plugins.in_use():
+            scored = {"": profiles.baseline_scored(self.metrics), "vcc2026_": self.challenge_metrics}
         return [kind for kind, metrics in scored.items() if metrics and self.options["baseline"]]
+
+    @cached_property
+    def normalisation(self) -> Config:
+        """The settings that say which genes cells are normalised over. A stage reads the genes' names itself."""
+        files = [{key: own[key] for key in own if key != "de"} for own in map(self.prediction, self.models)]
+        if any(map(_still_to_be_made, [self.real, *files])):
+            return pick(self.options, "renormalise")
+        settings = ScreenSettings(
+            **pick(self.options, "renormalise", "as_published", "genes", "gene_col", "target_sum")
+        )
+        real = self._open(self.real)
+        if not (renormalise := must_renormalise(settings, real, map(self._open, files))):
+            return {"renormalise": False}
+        narrower = [file for file in files if settings.genes and lacked_genes(self._open(file), real, settings)]
+        return {"renormalise": renormalise, "narrower": narrower}
 
     def prediction(self, model: str) -> Config:
         return as_file(self.options["predictions"][self.models[model]])

@@ -6,13 +6,12 @@ The settings are just those that the stage uses, as Snakemake reruns a job when 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from cellgauge.perturbation import profiles
 from cellgauge.perturbation.settings import BASELINE
 from cellgauge.plan import costs
 from cellgauge.plan.bundle import code_hash
 from cellgauge.plan.config import Config, pick
 from cellgauge.plan.costs import Cost, ScreenSize
-from cellgauge.plan.screen_dataset import GPU_NEEDS, LAYOUT, TARGETS, ScreenDataset
+from cellgauge.plan.screen_dataset import LAYOUT, TARGETS, ScreenDataset
 
 
 class SummaryName(NamedTuple):
@@ -23,6 +22,9 @@ class SummaryName(NamedTuple):
 
 
 REAL = {"real": SummaryName("real")}
+REAL_SCALE = {"real": "real"}
+#: Before a model's id, it makes that prediction's role in `judge_scale`.
+MODEL_ROLE = "model_"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Job:
     settings: Config
     cost: Cost
     summaries: dict[str, SummaryName] = field(default_factory=dict)
+    #: By a file's role in the job, its role in `judge_scale`.
+    scales: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,26 @@ class ScreenJobs:
     prefix: str = ""
     model: str = ""
     device: str = "cpu"
+    role: str = ""
+
+    def judge_scale(self) -> Job:
+        files = {"real": _without_de(self.dataset.real)}
+        if self.role == "train":
+            files["train"] = self.dataset.train or {}
+        elif self.role != "real":
+            files["prediction"] = _without_de(self.dataset.prediction(self.role.removeprefix(MODEL_ROLE)))
+        settings = self._options(*LAYOUT, "clip_negative", "as_published", "gene_col") | self.dataset.normalisation
+        cost = costs.judge_scale(self.dataset.size([*files.values()][-1]))
+        return Job(
+            settings | {"files": files, "code": code_hash("judge_scale")},
+            cost,
+            {},
+            REAL_SCALE if len(files) > 1 else {},
+        )
 
     def summarise_real(self) -> Job:
         settings = self._summary_settings("summarise_real", real=self._with_de(self.dataset.real))
-        return Job(settings, costs.summarise(self._real_size, self.dataset.needs))
+        return Job(settings, costs.summarise(self._real_size, self.dataset.needs), {}, REAL_SCALE)
 
     def summarise_prediction(self) -> Job:
         file, real = self.dataset.prediction(self.model), self._real_size
@@ -52,32 +72,36 @@ class ScreenJobs:
         if not size.controls or "count_means" in self.dataset.needs:  # it reads the real controls too
             values = size.values + real.values * real.controls // real.cells
             size = replace(size, controls=real.controls, values=values, file_values=size.file_values + real.file_values)
-        return Job(settings | self._options("subset", "as_published"), costs.summarise(size, self.dataset.needs), REAL)
+        scales = (
+            REAL_SCALE if file.get("input_type") == "delta" else REAL_SCALE | {"prediction": MODEL_ROLE + self.model}
+        )
+        return Job(settings | self._options("subset"), costs.summarise(size, self.dataset.needs), REAL, scales)
 
     def summarise_train(self) -> Job:
         file = self.dataset.train or {}
-        settings = self._summary_settings("summarise_train", train=file) | self._options("as_published")
-        return Job(
-            settings, costs.summarise(self.dataset.size(file, self.prefix), set(self.dataset.needs) - GPU_NEEDS), REAL
+        cost = costs.summarise(
+            self.dataset.size(file, self.prefix), set(self.dataset.needs) - {"de", "count_de", "energy"}
         )
+        return Job(self._summary_settings("summarise_train", train=file), cost, REAL, REAL_SCALE | {"train": "train"})
 
     def summarise_baseline(self) -> Job:
-        settings, size = self._summary_settings("summarise_baseline") | self._options("as_published"), self._real_size
+        settings, size = self._summary_settings("summarise_baseline"), self._real_size
         if "count_means" in self.dataset.needs:
             settings |= self._options(*TARGETS)
         if settings["as_published"]:  # it has no zeros
             size = replace(size, values=size.cells * size.genes)
-        return Job(settings, costs.summarise(size, self.dataset.needs), REAL | self._train())
+        return Job(settings, costs.summarise(size, self.dataset.needs), REAL | self._train(), REAL_SCALE)
 
     def summarise_halves(self) -> Job:
         settings = self._summary_settings("summarise_halves") | self._options("ceiling_seed")
-        return Job(settings, costs.summarise(self._real_size, self.dataset.needs, n_summaries=2))
+        return Job(settings, costs.summarise(self._real_size, self.dataset.needs, n_summaries=2), {}, REAL_SCALE)
 
     def replicate(self) -> Job:
-        metrics = profiles.challenge_metrics(self.dataset.metrics)
-        settings = self._common("replicate") | self._options("genes", "clip_negative", *TARGETS)
-        settings |= {"metrics": metrics, "needs": profiles.needs_of(metrics), "device": self.device}
-        return Job(settings, costs.summarise(self._real_size, settings["needs"], n_summaries=10), REAL)
+        metrics = self.dataset.challenge_metrics
+        needs, plugins = self.dataset.needs_of(metrics), tuple(self.dataset.options["plugins"])
+        settings = self._summary_settings("replicate", needs, plugins) | self._options("plugins", *TARGETS)
+        cost = costs.summarise(self._real_size, needs, n_summaries=10)
+        return Job(settings | {"metrics": metrics}, cost, REAL, REAL_SCALE)
 
     def compare(self) -> Job:
         return self._comparison("compare", REAL | {"pred": SummaryName("pred", self.model)})
@@ -124,20 +148,24 @@ class ScreenJobs:
         context = self.dataset.contexts[self.prefix]
         return self._options(*LAYOUT) | {"context": context, "files": files, "code": code_hash(adapter, plugins)}
 
-    def _summary_settings(self, adapter: str, **files: Config) -> Config:
+    def _summary_settings(
+        self, adapter: str, needs: list[str] | None = None, plugins: tuple[str, ...] = (), **files: Config
+    ) -> Config:
         unused = {"targets", "centre"} | (set() if self.dataset.options["embed_key"] else {"embedding"})
-        needs = [need for need in self.dataset.needs if need not in unused]
-        keys = ["genes", "clip_negative", "target_sum", "allow_discrete"]
+        needs = [need for need in needs or self.dataset.needs if need not in unused]
+        keys = ["genes", "gene_col", "clip_negative", "as_published"]
+        keys += ["target_sum", "allow_discrete"] * ("means" in needs)
         keys += ["epsilon", "cpm_filter"] * ("de" in needs) + ["embed_key"] * ("embedding" in needs)
-        return self._common(adapter, (), **files) | self._options(*keys) | {"needs": needs, "device": self.device}
+        keys += ["gpu_de"] * (self.device == "gpu")
+        settings = self._common(adapter, plugins, **files) | self._options(*keys) | self.dataset.normalisation
+        return settings | {"needs": needs, "device": self.device}
 
     def _comparison(self, adapter: str, summaries: dict[str, SummaryName]) -> Job:
         needs = self.dataset.needs
         settings = self._common(adapter, tuple(self.dataset.options["plugins"])) | {"metrics": self.dataset.metrics}
         settings |= self._options("as_published", "plugins", *(TARGETS if "targets" in needs else ()))
-        return Job(
-            settings, costs.compare(self._real_size, needs), summaries | (self._train() if "centre" in needs else {})
-        )
+        centred = "centre" in needs or settings["plugins"]  # a plugin may read the centre without saying so
+        return Job(settings, costs.compare(self._real_size, needs), summaries | (self._train() if centred else {}))
 
 
 def _without_de(file: Config) -> Config:

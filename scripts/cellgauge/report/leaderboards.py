@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from cellgauge.outputs.tables import write_table
-from cellgauge.registry import load_plugins
 from cellgauge.report.embedding_board import embedding_board
 from cellgauge.report.finished import Finished
 from cellgauge.report.perturbation_board import perturbation_board, read_panels
@@ -15,7 +14,6 @@ WHOLE_NUMBERS = ("rank", "rank_low", "rank_high", "panel", "n_perturbations", "n
 
 
 def write_leaderboards(settings: dict[str, Any], paths: Mapping[str, str]) -> None:
-    load_plugins(settings["plugins"])
     if "embedding" in settings:
         _write(paths["embedding"], embedding_board(Finished.of(settings, "embedding"), settings["family_weights"]))
     if "perturbation" in settings:

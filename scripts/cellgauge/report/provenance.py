@@ -13,6 +13,7 @@ import yaml
 from cellgauge import __version__
 from cellgauge.outputs.atomic import write_text
 from cellgauge.outputs.tables import TABLE_FORMAT
+from cellgauge.receipts import lineage
 
 LIBRARIES = {
     "snakemake",
@@ -32,7 +33,14 @@ LIBRARIES = {
 SAMPLES, SAMPLE_BYTES = 16, 2**20
 
 
-def write_provenance(config: dict[str, Any], code: str, inputs: Iterable[str], path: str) -> None:
+def write_provenance(
+    path: str, tables: Iterable[str], config: dict[str, Any], code: str, inputs: Iterable[str]
+) -> None:
+    """An input's `read` has the digests of the parts of it that the jobs behind `tables` read."""
+    files = {file: fingerprint(file) for file in inputs if os.path.isfile(file)}
+    for file, read in lineage({}, tables).items():  # this fails if a file has changed since
+        if file in files:
+            files[file]["read"] = read["parts"]
     installed = {
         name: found.version for name in sorted(LIBRARIES) for found in list(metadata.distributions(name=name))[:1]
     }
@@ -41,7 +49,7 @@ def write_provenance(config: dict[str, Any], code: str, inputs: Iterable[str], p
         "written": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"cellgauge": __version__, "cellgauge_code": code, "python": platform.python_version()} | installed,
         "config": config,
-        "inputs": {str(file): fingerprint(file) for file in inputs if os.path.isfile(file)},
+        "inputs": files,
     }
     write_text(path, yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
 

@@ -1,6 +1,6 @@
 """Agreement of the chosen clusters with the labels: scikit-learn's scores, with its defaults."""
 
-from cellgauge.embedding.view import Embedding
+from cellgauge.embedding.view import Embedding, Score
 from cellgauge.registry import register
 
 SCORES = {
@@ -16,10 +16,12 @@ def _register(name: str, function: str, description: str) -> None:
     @register(
         "embedding", name, description=description, family="cluster_agreement", groups=("bio",), needs=("clusters",)
     )
-    def agreement(embedding: Embedding) -> float:
+    def agreement(embedding: Embedding) -> Score:
         from sklearn import metrics
 
-        return getattr(metrics, function)(embedding.labels.codes, embedding.clusters)
+        if len(embedding.labels.names) < 2 and not embedding.as_published:
+            return Score.undefined("insufficient_labels_or_cells")
+        return Score(float(getattr(metrics, function)(embedding.labels.codes, embedding.clusters)))
 
 
 for _name, _score in SCORES.items():

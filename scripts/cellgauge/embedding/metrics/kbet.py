@@ -6,7 +6,7 @@ import numpy as np
 
 from cellgauge.embedding.neighbourhoods import neighbours_of
 from cellgauge.embedding.view import Embedding, Score
-from cellgauge.kernels.threads import process_map, serial_blas
+from cellgauge.kernels.threads import serial_blas
 from cellgauge.progress import progress
 from cellgauge.registry import register
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 GRAPH_NEIGHBOURS = 50
 EIGENVECTORS = 100
 ALPHA = 0.05
-CELLS_WORTH_A_FORK = 2000
+CELLS_WORTH_SHARING = 2000
 
 
 class _Trial(NamedTuple):
@@ -64,21 +64,23 @@ def kbet(embedding: Embedding) -> Score:
     return Score(float(np.mean(list(scores.values()))), "as_published=true" if embedding.as_published else "", scores)
 
 
+def _diffusion_space(trial: _Trial) -> np.ndarray:
+    from cellgauge.kernels.diffusion import diffusion_space
+
+    with serial_blas():
+        return diffusion_space(trial.weights, trial.components, trial.n_vectors).astype(np.float32)
+
+
 def _acceptance_rates(trials: list[_Trial]) -> dict[str, float]:
     from scipy.special import chdtrc
 
-    from cellgauge.kernels.diffusion import diffusion_space
     from cellgauge.kernels.graph import directed_graph
-
-    def space_of(position: int) -> np.ndarray:
-        trial = trials[position]
-        return diffusion_space(trial.weights, trial.components, trial.n_vectors).astype(np.float32)
+    from cellgauge.kernels.workers import process_map
 
     trials = sorted(trials, key=lambda trial: -len(trial.batches))
-    with serial_blas():
-        # ARPACK holds the GIL. Workers inherit the trials, and are sent only a position.
-        mapper = process_map if sum(len(trial.batches) for trial in trials) > CELLS_WORTH_A_FORK else map
-        spaces = list(progress(mapper(space_of, range(len(trials))), "diffusion spaces", len(trials)))
+    # ARPACK holds the GIL.
+    found = process_map(_diffusion_space, trials, sum(len(trial.batches) for trial in trials) > CELLS_WORTH_SHARING)
+    spaces = list(progress(found, "diffusion spaces", len(trials)))
     rates = {}
     for trial, space in zip(trials, spaces, strict=True):
         batches = np.unique(trial.batches, return_inverse=True)[1]

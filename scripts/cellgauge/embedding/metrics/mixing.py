@@ -37,6 +37,7 @@ def batch_silhouette(embedding: Embedding) -> Score:
 
 def _batch_widths(units: np.ndarray, batches: np.ndarray) -> np.ndarray:
     """Cosine distance is half the squared distance of unit vectors, so its sums take linear time."""
+    units -= units[0].copy()  # equal cells become exactly 0, which the mean of many would round away
     units -= units.mean(axis=0)
     squares = np.einsum("ij,ij->i", units, units)
     widths = np.zeros(len(units))

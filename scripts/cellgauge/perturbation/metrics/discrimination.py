@@ -25,6 +25,7 @@ discrimination = partial(
     needs=("means", "targets", "embedding"),
     no_skill=0.5,
     reliability=True,
+    undefined_when="a single perturbation",
 )
 
 
@@ -84,6 +85,8 @@ def cosine_distances(predicted: np.ndarray, real: np.ndarray, left_out: list[lis
 
 
 def _score(pair: Comparison, distances: Distances, may_embed: bool) -> np.ndarray:
+    if len(pair.real.perturbations) == 1 and not pair.as_published:  # it would be first whatever was predicted
+        return np.full(1, np.nan)
     if may_embed and pair.real.embedding is not None:
         nearer, tied = nearer_and_tied(effects_of(pair.pred.embedding), effects_of(pair.real.embedding), distances)
     else:

@@ -1,0 +1,62 @@
+"""Digests of the parts of an input. Two parts with one digest hold the same values."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from cellgauge.hashing import BYTES_AT_ONCE, digest, file_digest
+from cellgauge.inputs.annotated import Annotated, open_annotated
+from cellgauge.inputs.matrix import Matrix
+from cellgauge.inputs.reads import WHOLE, Reads
+from cellgauge.kernels.threads import spans
+
+
+def part_digests(source: Any, parts: Iterable[str]) -> dict[str, str]:
+    """`source` is a path, an AnnData or a data frame."""
+    parts = sorted(parts)
+    file = open_annotated(source) if set(parts) - {WHOLE} else None
+    return {part: _whole(source) if file is None or part == WHOLE else digest(_pieces(file, part)) for part in parts}
+
+
+def snapshot(reads: Reads) -> str:
+    """A digest of all that was read from objects in memory."""
+    return digest([part_digests(read.source, read.parts) for read in list(reads.values()) if read.identity is None])
+
+
+def _whole(source: Any) -> str:
+    if isinstance(source, str | os.PathLike):
+        return file_digest(source)
+    import pandas as pd
+
+    columns = (pd.Series(source[name]) for name in source.columns)  # the frame may be polars'
+    return digest([list(source.columns), *(pd.util.hash_pandas_object(own, index=False).to_numpy() for own in columns)])
+
+
+def _pieces(file: Annotated, part: str) -> Iterator[Any]:
+    place, _, key = part.partition("/")
+    if place in ("obs_names", "var_names"):
+        yield file.names("obs" if place == "obs_names" else "var")
+    elif place in ("obs", "var"):
+        labels = file.column(key, "", "obs" if place == "obs" else "var")
+        yield from (labels.codes, labels.names)
+    elif place == "var_columns":
+        yield file.var_columns()
+    elif place == "uns":
+        yield file.stated_scale()
+    else:
+        yield from _matrix_pieces(file.matrix("obsm" if place == "obsm" else "layers", key or None, ""))
+
+
+def _matrix_pieces(matrix: Matrix) -> Iterator[Any]:
+    yield matrix.layout, matrix.shape, matrix.column_names
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        if array is None:
+            continue
+        yield str(array.dtype)
+        if hasattr(array, "stored_chunks") and array.compressed:  # unpacking them would take ten times as long
+            yield from array.stored_chunks()
+        else:
+            row_bytes = array.dtype.itemsize * int(np.prod(array.shape[1:]))
+            yield from (np.asarray(array[span]) for span in spans(array.shape[0], max(1, BYTES_AT_ONCE // row_bytes)))

@@ -1,0 +1,45 @@
+"""Genes that are only numbered, with their names in a column of var, as State writes them."""
+
+from itertools import product
+
+from cellgauge.errors import InputError, few
+from cellgauge.inputs.labels import are_row_numbers
+from cellgauge.inputs.screen import Screen
+
+
+def genes_as_in(real: Screen, screen: Screen, gene_col: str | None) -> list[str]:
+    """Each gene of `screen` under the real file's name for it. A number is a name only where there is no other."""
+    if screen is real or not (are_row_numbers(screen.genes) or are_row_numbers(real.genes)):
+        return screen.genes
+    ours, theirs = _namings(real, gene_col), _namings(screen, gene_col)
+    matches = {
+        (a, b): (len(set(ours[a]) & set(theirs[b])), a == b == gene_col, a == b) for a, b in product(ours, theirs)
+    }
+    if not any(map(any, matches.values())):
+        return screen.genes
+    real_column, column = max(matches, key=matches.__getitem__)
+    real_names, names = ours[real_column], theirs[column]
+    if names == real_names:
+        return real.genes
+    for file, own in ((real, real_names), (screen, names)):
+        if len(set(own)) < len(own):
+            repeated = sorted(
+                {name for name, after in zip(sorted(own), sorted(own)[1:], strict=False) if name == after}
+            )
+            raise InputError(
+                f"{screen.name}: its genes are in another order than those of {real.name}, and {file.name} numbers "
+                f"them and repeats the names {few(repeated)}. Give both files unique names in var_names."
+            )
+    renamed = dict(zip(real_names, real.genes, strict=True))
+    return [renamed.get(name, name) for name in names]
+
+
+def _namings(screen: Screen, gene_col: str | None) -> dict[str | None, list[str]]:
+    """By column of var, or None for its index: each list that could be the genes' names."""
+    found: dict[str | None, list[str]] = {} if are_row_numbers(screen.genes) else {None: screen.genes}
+    for key in screen.file.var_columns():
+        labels = screen.file.column(key, "gene_col", "var")
+        numeric = labels.continuous or all(name.lstrip("-").replace(".", "", 1).isdecimal() for name in labels.names)
+        if key == gene_col or (not numeric and 2 * len(labels.names) > len(screen.genes)):
+            found[key] = labels.texts()
+    return found

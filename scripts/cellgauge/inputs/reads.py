@@ -1,0 +1,71 @@
+"""A record of what a step has read, by which its results are later known to be current or stale."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from cellgauge.errors import InputError
+
+#: The part that stands for all of a text file or a data frame. The parts of an AnnData are named as in `Annotated`.
+WHOLE = "content"
+
+#: Size, times and inode. No tool can set the time of the last change, so `cp -p` and `rsync -t` show too.
+type Identity = list[int]
+
+
+def identity(path: str | os.PathLike[str]) -> Identity:
+    """Empty for a file that is gone."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+def require_unchanged(path: str, opened_as: Identity) -> None:
+    if identity(path) != opened_as:
+        raise InputError(f"{path}: it changed while it was being read. Run again once it is complete.")
+
+
+@dataclass
+class Read:
+    #: A path, an AnnData or a data frame.
+    source: Any
+    #: Of a path, when it was first read.
+    identity: Identity | None
+    parts: set[str] = field(default_factory=set)
+
+
+#: By path, or by the id of an object in memory.
+type Reads = dict[str | int, Read]
+
+_READS: ContextVar[Reads | None] = ContextVar("reads", default=None)
+
+
+@contextmanager
+def recording(reads: Reads | None = None) -> Iterator[Reads]:
+    """Collect what this thread reads, adding to `reads` if that is given."""
+    reads = {} if reads is None else reads
+    token = _READS.set(reads)
+    try:
+        yield reads
+    finally:
+        _READS.reset(token)
+
+
+def note_read(source: Any, part: str) -> None:
+    if (reads := _READS.get()) is None:
+        return
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if (key := path or id(source)) not in reads:
+        reads[key] = Read(path or source, identity(path) if path else None)
+    reads[key].parts.add(part)
+
+
+def files_of(reads: Reads) -> list[str]:
+    """The paths that were read, those behind backed AnnData objects included."""
+    paths = (key if isinstance(key, str) else getattr(read.source, "filename", None) for key, read in reads.items())
+    return [os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)]

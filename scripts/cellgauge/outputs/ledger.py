@@ -1,0 +1,86 @@
+"""What the commands and the Python interface have written into a folder, and from what.
+
+It lets a run remove our own earlier tables that its results have outdated, and nothing else. It also makes two runs
+that write the same tables take turns.
+"""
+
+import errno
+import fcntl
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from cellgauge.hashing import file_digest
+from cellgauge.outputs.atomic import PathLike, is_among, protect_inputs
+
+#: What a table was made from, as digests by name. A later run with another digest under one of the names outdates it.
+type Facts = Mapping[str, str]
+
+
+class Ledger:
+    def __init__(self, folder: Path, entries: dict[str, Any], inputs: list[str]) -> None:
+        self._folder, self.entries, self._inputs = folder, entries, inputs
+
+    @contextmanager
+    def writing(self, paths: Iterable[PathLike], facts: Facts) -> Iterator[None]:
+        """Enter the files that the block writes."""
+        paths = list(paths)
+        protect_inputs(self._inputs, *paths)
+        yield
+        for path in filter(os.path.isfile, paths):
+            self.entries[os.path.relpath(path, self._folder)] = {"digest": file_digest(path), "facts": dict(facts)}
+
+    def remove_outdated(self, facts: Facts) -> None:
+        """A file that was edited or replaced since is the user's now, and so is one that this run has read."""
+        for name, entry in list(self.entries.items()):
+            if any(facts.get(key, value) != value for key, value in entry["facts"].items()):
+                remove_if_ours(self._folder / name, entry["digest"], self._inputs)
+                del self.entries[name]
+
+
+def remove_if_ours(path: PathLike, written: str, inputs: Iterable[PathLike]) -> None:
+    """`written` is the digest that the file had when we wrote it."""
+    if os.path.isfile(path) and not is_among(path, inputs) and file_digest(path) == written:
+        os.remove(path)
+
+
+@contextmanager
+def open_ledger(folder: PathLike, inputs: list[str], name: str = "") -> Iterator[Ledger]:
+    """Runs that use another `name` write other tables, and do not wait for this one."""
+    path = Path(folder, f".cellgauge{name and '.'}{name}.json")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(path) as file:
+        entries = {}
+        with suppress(ValueError):  # it is new, or was cut short: nothing is then known to be ours
+            entries = json.loads(file.read())
+        ledger = Ledger(path.parent, entries, inputs)
+        try:
+            yield ledger
+        finally:
+            file.truncate(0)
+            if ledger.entries:
+                file.write(json.dumps(ledger.entries, indent=1).encode())
+            else:
+                path.unlink()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[IO[bytes]]:
+    while True:
+        with path.open("a+b", buffering=0) as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                logging.getLogger("cellgauge").warning("Waiting for another run that is writing to %s.", path.parent)
+                fcntl.flock(file, fcntl.LOCK_EX)
+            except OSError as error:  # a file system without locks still gets each table whole
+                if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+                    raise
+            if os.fstat(file.fileno()).st_nlink:  # the run before may have removed it
+                file.seek(0)
+                yield file
+                return

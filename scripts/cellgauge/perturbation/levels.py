@@ -1,0 +1,166 @@
+"""Whether two files' logged values are on one scale, where their totals cannot tell.
+
+A model's cells share no total, and the total of a mean or a smoothed cell is lower than a cell's. So one file's cells
+are put on other scales, and their mean profile on each is compared with the other file's, gene by gene. The files are
+on different scales if one of those explains the profile far better than the same scale does, even with a model's bias.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cellgauge.inputs.log_base import LOG_BASES
+from cellgauge.inputs.scale import LARGEST_LOGGED
+from cellgauge.kernels.blocks import Block, RowBlocks
+from cellgauge.kernels.group_sums import Batch, group_sizes
+from cellgauge.kernels.statistics import pearson
+from cellgauge.kernels.threads import thread_map
+
+#: High genes show a factor best, and the others a base.
+HIGHEST_GENES, OTHER_GENES = 64, 128
+BINS_PER_UNIT = 32
+#: The value at each bin.
+VALUES = np.arange(LARGEST_LOGGED * BINS_PER_UNIT + 2) / BINS_PER_UNIT
+#: A model on the right scale may still be too high or too low, by this share and by this much.
+SLOPE_BIAS, OFFSET_BIAS = 0.12, 0.12
+#: Noise that is cut off at 0 lifts the zeros, by up to this.
+LIFTED_ZEROS = 0.5
+#: A factor beyond this is told from bias more readily.
+FAR = 1.5
+#: Profiles this close, as a root mean square, are equal.
+ROUNDING = 3e-4
+
+
+class Levels:
+    """The distribution of each of a few genes: over the perturbations, each counting alike, and over the controls."""
+
+    def __init__(self, groups: np.ndarray, n_perturbations: int, expression: np.ndarray) -> None:
+        """The genes are chosen by `expression`, which has a value for each, and is the same for every file."""
+        ranked = np.argsort(-expression, kind="stable")
+        places = np.append(np.arange(HIGHEST_GENES), np.linspace(HIGHEST_GENES, len(ranked) - 1, OTHER_GENES))
+        self._genes = np.unique(ranked[np.minimum(places.astype(int), len(ranked) - 1)])
+        self._n_genes, self._controls = len(ranked), groups == n_perturbations
+        self._weights = 1 / group_sizes(groups)[groups] / np.where(self._controls, 1, n_perturbations)
+        #: 2 × genes × bins. Zeros are left out. A value is split between its two bins, which keeps the mean exact.
+        self.shares = np.zeros((2, len(self._genes), len(VALUES)))
+
+    def add(self, batch: Batch) -> None:
+        for shares in thread_map(self._of_block, batch):
+            self.shares += shares
+
+    def _of_block(self, item: tuple[slice, Block]) -> np.ndarray:
+        span, block = item
+        indptr, genes, data = RowBlocks(self._n_genes, [span], lambda _: block).take_columns(self._genes).load(0)
+        cells = np.repeat(np.arange(span.start, span.stop), np.diff(indptr))
+        bins, beyond = np.divmod(np.minimum(data, LARGEST_LOGGED).astype(np.float64) * BINS_PER_UNIT, 1)
+        places = (self._controls[cells] * len(self._genes) + genes) * len(VALUES) + bins.astype(int)
+        upper = self._weights[cells] * beyond
+        shares = np.bincount(places, self._weights[cells] - upper, self.shares.size)
+        return (shares + np.bincount(places + 1, upper, self.shares.size)).reshape(self.shares.shape)
+
+
+@dataclass(frozen=True)
+class OtherScale:
+    """How a file's values follow from the reference's."""
+
+    #: The `input_type` that would state them, or None if they were read as what they are.
+    input_type: str | None
+    #: Its total over the reference's, and that factor's relative uncertainty.
+    factor: float
+    uncertainty: float
+
+    @property
+    def far(self) -> bool:
+        return bool(self.input_type) or not 1 / FAR < self.factor < FAR
+
+
+def find_other_scale(shares: np.ndarray, reference: np.ndarray, base: float) -> OtherScale | None:
+    """From `Levels.shares` of a file that was read as logarithms to `base`, and of the reference.
+
+    The controls are judged apart, as a model may have copied them from anywhere. It may also have shifted them.
+    """
+    references = [own for own in reference if own.any()]
+    parts = zip(shares[::-1], reference[::-1], (np.inf, OFFSET_BIAS), strict=True)
+    for i, (own, like, offset) in enumerate(part for part in parts if part[0].any() and part[1].any()):
+        # Where the controls agree, a small factor in the perturbed cells is the model's prediction.
+        if (found := _other_scale(_Profile.of(own), like, references, base, offset)) and (found.far or i == 0):
+            return found
+    return None
+
+
+def compare_profiles(shares: np.ndarray, reference: np.ndarray) -> tuple[float, float]:
+    """The correlation of the perturbed cells' mean profiles, and their root mean square gap."""
+    own, like = shares[0] @ VALUES, reference[0] @ VALUES
+    return float(pearson(own, like)), float(np.sqrt(np.mean((own - like) ** 2)))
+
+
+class _Profile(NamedTuple):
+    """For each gene, the mean of its logs and the log of its mean. Smoothing the cells narrows the gap between them."""
+
+    rough: np.ndarray
+    smooth: np.ndarray
+
+    @staticmethod
+    def of(shares: np.ndarray, log_factors: np.ndarray | float = 0.0) -> "_Profile":
+        """genes × factors, for the cells scaled by each."""
+        scaled = np.expm1(VALUES)[:, None] * np.exp(log_factors)
+        return _Profile(shares @ np.log1p(scaled), np.log1p(shares @ scaled))
+
+    def most_smoothing(self, cells: "_Profile") -> np.ndarray:
+        """How far toward the smooth profile of `cells` this one can have come, given the gap that it still has."""
+        own, theirs = ((profile.smooth - profile.rough).sum(axis=0) for profile in (self, cells))
+        return np.clip(1 - own / np.maximum(theirs, 1e-30), 0, 1)
+
+
+def _other_scale(
+    own: _Profile, like: np.ndarray, references: list[np.ndarray], base: float, offset: float
+) -> OtherScale | None:
+    unbiased = min(float(_misfits(own, _Profile.of(cells))[0]) for cells in references)
+    if unbiased <= ROUNDING**2:
+        return None
+    fits: dict[str | None, tuple[float, float]] = {None: _best_factor(own, like, 1.0)}
+    fits |= {name: _best_factor(own, like, np.log(base) / np.log(b)) for name, b in LOG_BASES.items() if b != base}
+    values, counts = own.rough[:, 0], like @ np.expm1(VALUES)
+    fits["counts"] = 1.0, np.mean((values - counts * (values @ counts) / (counts @ counts)) ** 2)
+    input_type = min(fits, key=lambda name: fits[name][1] * (1.5 if name else 1))
+    factor, misfit = fits[input_type]
+
+    biased = min(_biased_misfit(own, cells, offset) for cells in references)
+    found = OtherScale(input_type, factor, max(ROUNDING / 3, 2 * float(np.sqrt(misfit))))
+    bounds = (biased / 1.2, unbiased / 3) if found.far else (biased / 2, unbiased / 25)
+    # A profile that follows no gene is a poor prediction on any scale. With few genes, chance explains much.
+    return found if misfit * (1 + 20 / len(values)) < min(*bounds, values.var() / 4) else None
+
+
+def _misfits(own: _Profile, cells: _Profile) -> np.ndarray:
+    """The mean squared gap at each factor, with the smoothing that fits best."""
+    gaps, room = own.rough - cells.rough, cells.smooth - cells.rough
+    smoothing = (gaps * room).sum(axis=0) / np.maximum((room**2).sum(axis=0), 1e-30)
+    return ((gaps - np.clip(smoothing, 0, own.most_smoothing(cells)) * room) ** 2).mean(axis=0)
+
+
+def _best_factor(own: _Profile, shares: np.ndarray, slope: float) -> tuple[float, float]:
+    """`slope` is what reading the logarithm in the wrong base would multiply it by."""
+    best = 0.0
+    for reach in (12, 0.25, 0.005):
+        grid = best + np.linspace(-reach, reach, 97)
+        misfits = _misfits(own, _Profile(*(slope * profile for profile in _Profile.of(shares, grid))))
+        best = grid[misfits.argmin()]
+    return float(np.exp(best)), float(misfits.min())
+
+
+def _biased_misfit(own: _Profile, shares: np.ndarray, offset: float) -> float:
+    """The least misfit on the reference's own scale, for a model with one of the usual biases."""
+    cells = _Profile.of(shares)
+    lines = cells.rough + np.linspace(0, own.most_smoothing(cells)[0], 21) * (cells.smooth - cells.rough)
+    slopes = (own.rough * lines).sum(axis=0) / np.maximum((lines**2).sum(axis=0), 1e-30)
+    gaps, zeros = own.rough - lines, 1 - shares[:, 1:].sum(axis=1, keepdims=True)
+    lift = (gaps * zeros).sum(axis=0) / max((zeros**2).sum(), 1e-30)
+    left = (
+        own.rough - np.clip(slopes, 1 - SLOPE_BIAS, 1 + SLOPE_BIAS) * lines,
+        gaps - np.clip(gaps.mean(axis=0), -offset, offset),
+        gaps - np.clip(lift, 0, LIFTED_ZEROS) * zeros,
+        own.smooth - cells.smooth,  # shallower cells have lower logs on the same scale, and the same means
+    )
+    return float(min((gap**2).mean(axis=0).min() for gap in left))
