@@ -17,7 +17,7 @@ from cellgauge.errors import InputError
 from cellgauge.hashing import digest, file_digest
 from cellgauge.inputs.digests import part_digests
 from cellgauge.inputs.reads import Reads, identity, require_unchanged
-from cellgauge.outputs.atomic import write_text
+from cellgauge.outputs.atomic import Inputs, write_text
 from cellgauge.outputs.ledger import remove_if_ours
 
 FOLDER = Path(".snakemake/cellgauge")
@@ -77,10 +77,11 @@ def remove_outdated(
     files: Iterable[str], folders: Iterable[str], current: Iterable[str], inputs: Sequence[str]
 ) -> None:
     """Of `files`, and those directly in `folders`, remove what a job of ours wrote and the run no longer asks for."""
+    read = Inputs(inputs)
     listed = [os.path.join(folder, name) for folder in filter(os.path.isdir, folders) for name in os.listdir(folder)]
     for path in {*map(os.path.normpath, [*files, *listed])} - {*map(os.path.normpath, current)}:
         if written := _load("receipts", path).get("wrote", {}).get(path):
-            remove_if_ours(path, written, inputs)
+            remove_if_ours(path, written, read)
 
 
 def was_written_by_us(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 import shutil
 import subprocess
 from pathlib import Path
@@ -299,3 +300,9 @@ def test_one_changed_value_changes_the_digest_of_its_part_alone():
         file["uns/more"] = 1
         file["X/data"][0] += 1
     assert [part for part, own in part_digests("real.h5ad", parts).items() if own != before[part]] == ["X"]
+
+
+def test_a_copy_of_an_evaluator_follows_its_own_inputs():
+    own = evaluator(predicted(), real())
+    expected = own.compute("pds", write_csv=False)[0]
+    assert_same(pickle.loads(pickle.dumps(own)).compute("pds", write_csv=False)[0], expected)

@@ -217,3 +217,9 @@ def test_each_file_is_judged_once_for_all_contexts_and_stages(monkeypatch, tmp_p
     datasets = {"s": {"real": "real.h5ad", "predictions": {"m": "pred.h5ad"}, "celltype_col": "line"}}
     planned = jobs(snakemake(tmp_path, {"perturbation": {"datasets": datasets}}, "-n"))
     assert (planned["judge_scale"], planned["summarise_real"]) == (2, 3)
+
+
+def test_a_baseline_that_was_made_at_another_depth_is_refused():
+    with pytest.raises(InputError, match="the scales differ"):
+        mae(cellgauge.build_base_mean_adata(counts(1, depth=12_000)), CELLS)
+    assert mae(cellgauge.build_base_mean_adata(counts(1)), CELLS) < 0.2

@@ -349,3 +349,10 @@ def test_vcc2026_gives_no_score_on_a_screen_with_no_net_signal(shared):
     in_python = evaluator(*paths, pert_col="grna_target").compute_score("vcc2026")
     for found in (in_python, pd.read_csv("cell-eval-outdir/vcc2026_score.csv"), pd.read_csv(table)):
         assert found.score.isna().all() and found.note.str.contains("no net signal").all()
+
+
+def test_a_de_table_with_rows_for_unlabelled_cells_still_serves():
+    cells = unlabelled(CELLS)
+    table = cellgauge.differential_expression(cells, keep_labels=["nan"])
+    assert "nan" in set(table.target)
+    assert_same(results(cells, cells, "de", de_real=table), results(cells, cells, "de"))

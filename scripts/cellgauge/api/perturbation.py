@@ -1,7 +1,6 @@
 """cell-eval's evaluator."""
 
 import os
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -87,7 +86,6 @@ class MetricsEvaluator:
         self._start = os.path.join(outdir, f"{safe_id(own)}_" if (own := prefix or context) else "")
         self._latest: _Kept | None = None
         self._inputs: list[str] = []
-        self._lock = threading.Lock()
         check_files(self._real, [self._prediction] if self._prediction else [], self._train, self._settings)
         contexts = self._settings.open(self._real, "the real AnnData").contexts
         if context not in contexts:
@@ -144,9 +142,10 @@ class MetricsEvaluator:
     ) -> Iterator[Evaluation]:
         if needs_prediction and self._prediction is None:
             raise InputError("this evaluator has no `adata_pred`. Give it one, or call compute_ceiling().")
-        with self._lock, use_plugins(self._settings.plugins), use_threads(self._threads):
+        with use_plugins(self._settings.plugins), use_threads(self._threads):
             settings = self._settings_for(profile, configs, skip)
             # Summaries serve the next call too, unless anything that they were made from has changed.
+            # They are taken out meanwhile, so that a call from another thread makes its own.
             kept, self._latest = self._latest, None
             if kept is None or kept.settings != settings or not kept.is_current():
                 with recording() as reads:

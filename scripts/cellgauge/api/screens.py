@@ -13,11 +13,12 @@ from cellgauge.inputs.reads import files_of, recording
 from cellgauge.inputs.text import TableSource
 from cellgauge.kernels.gpu import claim_for
 from cellgauge.kernels.threads import use_threads
-from cellgauge.outputs.atomic import PathLike, protect_inputs
+from cellgauge.outputs.atomic import Inputs, PathLike
 from cellgauge.outputs.tables import write_table
+from cellgauge.perturbation.cells import real_cells
 from cellgauge.perturbation.de_tables import de_table
 from cellgauge.perturbation.score import score_tables
-from cellgauge.perturbation.sides import summarise_real
+from cellgauge.perturbation.summarise import summarise
 from cellgauge.registry import use_plugins
 
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ def differential_expression(
     screen, frames = settings.open(screen_source(adata), "the AnnData"), []
     with claim_for(vars(settings)), use_threads(num_threads):
         for context in screen.contexts:
-            frame = de_table(summarise_real(screen, replace(settings, context=context))).to_pandas()
+            own = replace(settings, context=context)
+            frame = de_table(summarise(real_cells(screen, own), own)).to_pandas()
             frames.append(frame.assign(**{settings.celltype_col: context}) if settings.celltype_col else frame)
     return pd.concat(frames, ignore_index=True)
 
@@ -51,7 +53,7 @@ def score_agg_metrics(
     """A model's aggregate table against the baseline's. `plugins` are the files that register further columns."""
     with use_plugins(plugins), recording() as reads:
         table = score_tables(results_user, results_base, comparison_statistic)
-    protect_inputs([*files_of(reads), *plugins], output)
+    Inputs([*files_of(reads), *plugins]).protect(output)
     if output is not None:
         write_table(output, table)
     return pd.DataFrame(table)
@@ -82,7 +84,7 @@ def build_base_mean_adata(
         with recording() as reads:
             screen = settings.open(screen_source(adata), "the AnnData")
             baseline = BaselineFile.build(screen, settings, counts_df, counts_col)
-        protect_inputs(files_of(reads), output_path, output_de_path)
+        Inputs(files_of(reads)).protect(output_path, output_de_path)
         if output_path is not None:
             baseline.write(output_path)
         if output_de_path is not None:

@@ -13,7 +13,7 @@ from cellgauge.inputs.reads import files_of, recording
 from cellgauge.inputs.screen import ScreenSource
 from cellgauge.inputs.text import read_gene_list
 from cellgauge.kernels.gpu import claim_for
-from cellgauge.outputs.atomic import protect_inputs
+from cellgauge.outputs.atomic import Inputs
 from cellgauge.outputs.ledger import open_ledger
 from cellgauge.outputs.tables import Table, write_table
 from cellgauge.perturbation.checks import check_files, context_prefixes, shared_contexts
@@ -80,8 +80,8 @@ def _run_context(tables: ContextTables, args: Namespace) -> None:
 def baseline(args: Namespace) -> None:
     from cellgauge.perturbation.baseline_file import BaselineFile
 
-    protect_inputs(
-        filter(None, [args.adata, args.counts]), args.output_path, None if args.skip_de else args.output_de_path
+    Inputs(filter(None, [args.adata, args.counts])).protect(
+        args.output_path, None if args.skip_de else args.output_de_path
     )
     settings = _settings(args)
     screen = settings.open(ScreenSource(args.adata, args.layer, args.input_type), "")
@@ -94,7 +94,7 @@ def baseline(args: Namespace) -> None:
 
 
 def score(args: Namespace) -> None:
-    protect_inputs([args.user_input, args.base_input, *args.plugins], args.output)
+    Inputs([args.user_input, args.base_input, *args.plugins]).protect(args.output)
     table = score_tables(args.user_input, args.base_input)
     write_table(args.output, table)
     print_table(table)
@@ -104,7 +104,7 @@ def prep(args: Namespace) -> None:
     from cellgauge.perturbation import prep as packing
 
     output = args.output or f"{args.input.removesuffix('.h5ad')}.prep.vcc"
-    protect_inputs([args.input, args.genes], output)
+    Inputs([args.input, args.genes]).protect(output)
     settings = _settings(args, control_pert=args.ntc_name, genes=None)
     most_cells = args.max_cell_dim if args.max_cell_dim > 0 else None
     packaging = packing.Packaging(args.output_pert_col, args.output_celltype_col, args.encoding, most_cells)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellgauge.errors import InputError, few
+from cellgauge.inputs.labels import MISSING_SPELLINGS
 from cellgauge.inputs.screen import Screen
 from cellgauge.inputs.text import TableSource, UserTable
 
@@ -33,7 +34,10 @@ def read_de_table(
     table = open_de_table(screen.source.de, celltype_col)
     table.load("target", "feature", *VALUES, *([celltype_col] if celltype_col else []))
     targets, features = table.labels("target"), table.labels("feature")
-    for column, labels, known in (("target", targets, screen.labels.names), ("feature", features, screen.genes)):
+    for column, labels, known in (
+        ("target", targets, [*screen.labels.names, *MISSING_SPELLINGS]),
+        ("feature", features, screen.genes),
+    ):
         if unknown := sorted(set(labels.names) - set(known)):
             raise InputError(
                 f"{table.name}: column {column!r} has names that {screen.name} lacks: {few(unknown)}. "

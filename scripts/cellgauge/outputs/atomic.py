@@ -36,18 +36,29 @@ def write_text(path: PathLike, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def is_among(path: PathLike, files: Iterable[PathLike]) -> bool:
-    """Whether writing to `path` would replace one of `files`, however the two are spelt or linked."""
-    final = os.path.realpath(path)
-    return os.path.isfile(final) and any(os.path.exists(file) and os.path.samefile(final, file) for file in files)
+class Inputs:
+    """The files that a run reads, however their paths are spelt or linked."""
+
+    def __init__(self, paths: Iterable[PathLike]) -> None:
+        self._inodes = {_inode(path) for path in paths} - {None}
+
+    def __contains__(self, path: PathLike) -> bool:
+        return _inode(path) in self._inodes
+
+    def protect(self, *outputs: PathLike | None) -> None:
+        """Refuse outputs that would replace an input, or each other."""
+        seen = set()
+        for output in filter(None, outputs):
+            if output in self:
+                raise InputError(f"{output}: it is an input too, and would be lost. Choose another output path.")
+            if os.path.realpath(output) in seen:
+                raise InputError(f"{output}: two outputs have this path, and one would be lost. Choose another.")
+            seen.add(os.path.realpath(output))
 
 
-def protect_inputs(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
-    """Refuse outputs that would replace an input, or each other."""
-    inputs, seen = list(inputs), set()
-    for output in filter(None, outputs):
-        if is_among(output, inputs):
-            raise InputError(f"{output}: it is an input too, and would be lost. Choose another output path.")
-        if os.path.realpath(output) in seen:
-            raise InputError(f"{output}: two outputs have this path, and one would be lost. Choose another for one.")
-        seen.add(os.path.realpath(output))
+def _inode(path: PathLike) -> tuple[int, int] | None:
+    """Of the file that `atomic` would replace, which may be named through a folder that does not exist."""
+    if not os.path.isfile(final := os.path.realpath(path)):
+        return None
+    status = os.stat(final)
+    return status.st_dev, status.st_ino

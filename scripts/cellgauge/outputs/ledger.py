@@ -15,21 +15,21 @@ from pathlib import Path
 from typing import IO, Any
 
 from cellgauge.hashing import file_digest
-from cellgauge.outputs.atomic import PathLike, is_among, protect_inputs
+from cellgauge.outputs.atomic import Inputs, PathLike
 
 #: What a table was made from, as digests by name. A later run with another digest under one of the names outdates it.
 type Facts = Mapping[str, str]
 
 
 class Ledger:
-    def __init__(self, folder: Path, entries: dict[str, Any], inputs: list[str]) -> None:
+    def __init__(self, folder: Path, entries: dict[str, Any], inputs: Inputs) -> None:
         self._folder, self.entries, self._inputs = folder, entries, inputs
 
     @contextmanager
     def writing(self, paths: Iterable[PathLike], facts: Facts) -> Iterator[None]:
         """Enter the files that the block writes."""
         paths = list(paths)
-        protect_inputs(self._inputs, *paths)
+        self._inputs.protect(*paths)
         yield
         for path in filter(os.path.isfile, paths):
             self.entries[os.path.relpath(path, self._folder)] = {"digest": file_digest(path), "facts": dict(facts)}
@@ -42,9 +42,9 @@ class Ledger:
                 del self.entries[name]
 
 
-def remove_if_ours(path: PathLike, written: str, inputs: Iterable[PathLike]) -> None:
+def remove_if_ours(path: PathLike, written: str, inputs: Inputs) -> None:
     """`written` is the digest that the file had when we wrote it."""
-    if os.path.isfile(path) and not is_among(path, inputs) and file_digest(path) == written:
+    if os.path.isfile(path) and path not in inputs and file_digest(path) == written:
         os.remove(path)
 
 
@@ -57,7 +57,7 @@ def open_ledger(folder: PathLike, inputs: list[str], name: str = "") -> Iterator
         entries = {}
         with suppress(ValueError):  # it is new, or was cut short: nothing is then known to be ours
             entries = json.loads(file.read())
-        ledger = Ledger(path.parent, entries, inputs)
+        ledger = Ledger(path.parent, entries, Inputs(inputs))
         try:
             yield ledger
         finally:

@@ -23,7 +23,7 @@ LOOKS = {
 
 def needs_checking(screen: Screen, own: Normalisation, real: Screen, settings: ScreenSettings) -> bool:
     """A file that is stated to be `lognorm` is taken at its word."""
-    stated = screen.source.input_type == "lognorm" or screen.file.stated_scale().baseline
+    stated = screen.source.input_type == "lognorm"
     if stated or settings.as_published or (settings.allow_discrete and own.scale.counts):
         return False
     return bool(own.target is None or real_normalisation(real, settings).target is None or own.scale.negative_share)

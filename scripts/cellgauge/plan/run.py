@@ -6,7 +6,7 @@ from typing import Any
 
 from cellgauge import registry
 from cellgauge.errors import InputError, Problems, few
-from cellgauge.outputs.atomic import protect_inputs
+from cellgauge.outputs.atomic import Inputs
 from cellgauge.perturbation.results import result_paths
 from cellgauge.perturbation.settings import BASELINE
 from cellgauge.plan.bundle import code_hash, package_hash
@@ -48,7 +48,7 @@ class Plan:
         inside = [path for path in self.input_files() if os.path.realpath(path).startswith(results + os.sep)]
         if foreign := [path for path in inside if os.path.isfile(path) and not was_written_by_us(path)]:
             tables = [path for job in self.jobs.values() for path in job.targets()]
-            protect_inputs(foreign, *tables, *self.leaderboards().values())
+            Inputs(foreign).protect(*tables, *self.leaderboards().values())
 
     def targets(self, job: str) -> list[str]:
         return [*self.jobs[job].targets(), self.tidy_path(job)] if job in self.jobs else []
