@@ -1,5 +1,6 @@
 """Embeddings that once gave a wrong number, through the workflow, the command and Python."""
 
+import warnings
 from pathlib import Path
 
 import anndata
@@ -42,7 +43,8 @@ def labelled(values):
 def sorted_frame():
     adata = in_obsm(atlas())
     adata.obsm["X_own"] = pd.DataFrame(atlas().X, adata.obs_names).rename(columns=str)
-    adata.obsm["X_own"].sort_index(inplace=True)
+    with warnings.catch_warnings(action="ignore"):  # pandas is retiring this habit
+        adata.obsm["X_own"].sort_index(inplace=True)
     return adata
 
 
@@ -152,7 +154,7 @@ def test_a_type_called_na_can_be_kept():
     assert scores(CASES["text NA"][0], obsm="X_own", keep_labels=["NA"]).n_labels.ASW == 5
 
 
-@pytest.mark.parametrize("form", ["scaled", "regressed", "few genes", "counts"])
+@pytest.mark.parametrize("form", ["scaled", "regressed", "few genes", "counts", "sparse and scaled"])
 def test_expression_beside_an_embedding_is_refused(form, capsys):
     cells, rng = atlas(), np.random.default_rng(0)
     counts = rng.poisson(np.exp(cells.X @ rng.normal(0, 0.05, (12, 400)) - 1.5))
@@ -162,13 +164,15 @@ def test_expression_beside_an_embedding_is_refused(form, capsys):
         "regressed": scaled + rng.normal(0, 0.2, scaled.shape),
         "few genes": sparse.csr_matrix(np.log1p(counts)),
         "counts": counts + 1,
+        "sparse and scaled": sparse.csr_matrix(scaled),
     }[form]
-    adata = anndata.AnnData(x, obs=cells.obs, obsm={"X_scGPT": cells.X})
+    adata = anndata.AnnData(x, obs=cells.obs, obsm={"X_scGPT": atlas(300, 512).X})
     assert_refused(adata, "X looks like expression.*'X_scGPT'", capsys)
 
 
 def test_an_embedding_beside_its_own_pca_and_umap_is_scored():
     adata = atlas(300, 512)
+    adata.X = np.maximum(adata.X - 0.3, 0)  # the output of a ReLU
     adata.obsm["X_pca"], adata.obsm["X_umap"] = adata.X[:, :50].copy(), adata.X[:, :2].copy()
     assert scores(saved(adata, "cells.h5ad"), **QUICK).n_dims.ASW == 512
 

@@ -34,6 +34,7 @@ from support import (
     saved,
     scores,
     snakemake,
+    tables_in,
 )
 
 QUICK = {"leiden": {"resolutions": [0.5]}}
@@ -306,3 +307,19 @@ def test_a_copy_of_an_evaluator_follows_its_own_inputs():
     own = evaluator(predicted(), real())
     expected = own.compute("pds", write_csv=False)[0]
     assert_same(pickle.loads(pickle.dumps(own)).compute("pds", write_csv=False)[0], expected)
+
+
+def test_results_under_another_name_outdate_nothing():
+    own = evaluator(predicted(), real(), outdir="out")
+    own.compute("de"), own.compute("pds", basename="other.csv")
+    assert Path("out/pred_de.csv").exists()
+
+
+def test_a_further_model_leaves_the_first_ones_subset_baseline():
+    saved(real(), "real.h5ad"), saved(predicted(), "pred.h5ad")
+    config = screens(profile="pds", subset=True)
+    snakemake(".", config, "perturbation")
+    first = tables_in(Path("results"))
+    config["perturbation"]["datasets"]["s"]["predictions"]["next"] = "real.h5ad"
+    snakemake(".", config, "perturbation")
+    assert "perturbation/s/m/baseline/results.csv" in first and first.items() < tables_in(Path("results")).items()

@@ -223,3 +223,16 @@ def test_a_baseline_that_was_made_at_another_depth_is_refused():
     with pytest.raises(InputError, match="the scales differ"):
         mae(cellgauge.build_base_mean_adata(counts(1, depth=12_000)), CELLS)
     assert mae(cellgauge.build_base_mean_adata(counts(1)), CELLS) < 0.2
+
+
+@pytest.mark.parametrize("depth", [7000, 8500, 14_000])
+def test_a_model_at_the_usual_total_is_refused_even_near_the_real_one(depth):
+    with pytest.raises(InputError, match=r"`target_sum: 10000`"):
+        mae(noisy(logged(counts(1, depth)), 0.05), counts(0, depth))
+
+
+def test_a_stated_scale_follows_a_real_file_that_is_moved():
+    stated = {"path": logged(CELLS), "input_type": "lognorm"}
+    assert mae(stated, stated, target_sum=4000) < 1e-6
+    with pytest.raises(InputError, match=r"`target_sum: 10000`"):
+        mae(stated | {"path": noisy(logged(CELLS))}, stated, target_sum=4000)

@@ -356,3 +356,23 @@ def test_a_de_table_with_rows_for_unlabelled_cells_still_serves():
     table = cellgauge.differential_expression(cells, keep_labels=["nan"])
     assert "nan" in set(table.target)
     assert_same(results(cells, cells, "de", de_real=table), results(cells, cells, "de"))
+
+
+@pytest.mark.parametrize("profile", ["calibrated", "vcc2026"])
+def test_a_training_file_without_controls_must_be_of_the_real_line(profile):
+    assert evaluator(counts(1), CELLS, train=perturbed(counts(2))).compute_score(profile).size
+    with pytest.raises(InputError, match="as another cell line's would"):
+        evaluator(counts(1), CELLS, train=perturbed(counts(biology=1))).compute_score(profile)
+    respelt = counts(2)
+    respelt.obs["target_gene"] = respelt.obs.target_gene.replace({CONTROL: "Control"})
+    with pytest.raises(InputError, match="'Control' would pass for a perturbation"):
+        evaluator(counts(1), CELLS, train=respelt)
+
+
+def test_numbers_with_gaps_give_way_to_names_unless_the_names_bear_them_out():
+    real, pred = numbered(LOGGED), numbered(LOGGED[:, ::-1])
+    real.var_names = pred.var_names = [str(3 * i) for i in range(240)]
+    assert results(pred, real, "vcc").mae.max() == 0
+    renamed = real[:, ::-1].copy()
+    renamed.var["gene_names"] = renamed.var.gene_names.replace({"G200": "a newer symbol"})
+    assert results(renamed, real, "vcc").mae.max() == 0

@@ -71,7 +71,7 @@ FLIPS = {
     "perturbation.genes": ("genes.txt", SCREEN | TIDY),
     "perturbation.subset": (
         True,
-        {"summarise_prediction", "pred_de_table", "compare_baseline_on_subset", *COMPARE},
+        {"summarise_prediction", "pred_de_table", "compare_baseline_on_subset", *COMPARE, *TIDY},
     ),
     "perturbation.submission_genes": ("genes.txt", {"prep", "provenance", *TIDY}),
 }

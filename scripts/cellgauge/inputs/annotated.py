@@ -50,7 +50,7 @@ class Annotated(ABC):
     def _matrix(self, place: str, key: str | None, name: str) -> Matrix: ...
 
     @abstractmethod
-    def obsm_widths(self) -> list[int]:
+    def obsm_widths(self) -> dict[str, int]:
         """How many columns each entry of obsm has."""
 
     @abstractmethod

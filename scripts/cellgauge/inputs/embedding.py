@@ -7,7 +7,7 @@ import numpy as np
 
 from cellgauge.errors import InputError, Problems, choices, few
 from cellgauge.inputs.annotated import Annotated, Source, open_annotated
-from cellgauge.inputs.labels import MISSING_SPELLINGS, Label, Labels, as_text
+from cellgauge.inputs.labels import MISSING_SPELLINGS, Label, Labels, are_row_numbers, as_text
 from cellgauge.inputs.limits import require_memory, require_within
 from cellgauge.inputs.matrix import Matrix
 
@@ -119,7 +119,9 @@ def _signs_of_expression(file: Annotated, matrix: Matrix) -> str | None:
     n_cells, n_columns = matrix.shape
     if n_columns < EXPRESSION_COLUMNS_BESIDE_OBSM:
         return None
-    beside_obsm = any(PICTURE_COLUMNS < width < n_columns for width in file.obsm_widths())
+    entries = {key for key, width in file.obsm_widths().items() if width > PICTURE_COLUMNS}
+    # scanpy leaves a PCA beside any wide embedding that it has searched for neighbours.
+    beside_obsm = bool(entries) and not (entries == {"X_pca"} and are_row_numbers(file.names("var")))
     if n_columns < EXPRESSION_COLUMNS and not beside_obsm:
         return None
     sample = matrix.data[: max(64, SAMPLED_VALUES // n_columns) if matrix.layout == "dense" else SAMPLED_VALUES]
@@ -132,7 +134,9 @@ def _signs_of_expression(file: Annotated, matrix: Matrix) -> str | None:
         return f"with {min(named)!r} in var"
     if (sample >= 0).all() and (sample == np.rint(sample)).all():
         return "whole and non-negative"
-    if matrix.layout == "dense" and np.isfinite(sample).all():
+    if matrix.layout != "dense":
+        sample = matrix.dense(np.arange(min(n_cells, max(64, SAMPLED_VALUES // n_columns))))
+    if np.isfinite(sample).all():
         # Most genes are off in most cells, which scaling and regressing keep. An embedding leans neither way.
         centred = sample - sample.mean(axis=0, dtype=np.float64)
         if np.mean((centred**3).mean(axis=0) > 0.5 * centred.std(axis=0) ** 3) > 0.5:

@@ -9,7 +9,7 @@ from cellgauge.inputs.screen import Screen
 
 def genes_as_in(real: Screen, screen: Screen, gene_col: str | None) -> list[str]:
     """Each gene of `screen` under the real file's name for it. A number is a name only where there is no other."""
-    if screen is real or not (are_row_numbers(screen.genes) or are_row_numbers(real.genes)):
+    if screen is real or not (_numbered(screen) or _numbered(real)):
         return screen.genes
     ours, theirs = _namings(real, gene_col), _namings(screen, gene_col)
     matches = {
@@ -21,6 +21,12 @@ def genes_as_in(real: Screen, screen: Screen, gene_col: str | None) -> list[str]
     real_names, names = ours[real_column], theirs[column]
     if names == real_names:
         return real.genes
+    # Numbers with gaps may be identifiers, such as Entrez's. They hold if the names mostly bear them out.
+    agreeing = set(zip(real.genes, real_names, strict=True)) & set(zip(screen.genes, names, strict=True))
+    if not (are_row_numbers(screen.genes) or are_row_numbers(real.genes)) and 2 * len(agreeing) > min(
+        len(names), len(real_names)
+    ):
+        return screen.genes
     for file, own in ((real, real_names), (screen, names)):
         if len(set(own)) < len(own):
             repeated = sorted(
@@ -34,9 +40,13 @@ def genes_as_in(real: Screen, screen: Screen, gene_col: str | None) -> list[str]
     return [renamed.get(name, name) for name in names]
 
 
+def _numbered(screen: Screen) -> bool:
+    return all(name.isdecimal() for name in screen.genes)
+
+
 def _namings(screen: Screen, gene_col: str | None) -> dict[str | None, list[str]]:
     """By column of var, or None for its index: each list that could be the genes' names."""
-    found: dict[str | None, list[str]] = {} if are_row_numbers(screen.genes) else {None: screen.genes}
+    found: dict[str | None, list[str]] = {} if _numbered(screen) else {None: screen.genes}
     for key in screen.file.var_columns():
         labels = screen.file.column(key, "gene_col", "var")
         numeric = labels.continuous or all(name.lstrip("-").replace(".", "", 1).isdecimal() for name in labels.names)

@@ -99,12 +99,10 @@ class H5ad(Annotated):
         with self._on_disk.opened() as file:
             return _stored_matrix(file["X"] if key is None else file[place][key], name, self._on_disk)
 
-    def obsm_widths(self) -> list[int]:
+    def obsm_widths(self) -> dict[str, int]:
         with self._on_disk.opened() as file:
-            entries = [file["obsm"][key] for key in self.keys["obsm"]]
-            shapes = [getattr(entry, "shape", None) or _attribute(entry, "shape", ()) for entry in entries]
-            frames = [len(_column_names(entry)) for entry in entries if "column-order" in entry.attrs]
-        return [int(shape[1]) for shape in shapes if len(shape) == 2] + frames
+            shapes = {key: _shape(file["obsm"][key]) for key in self.keys["obsm"]}
+        return {key: int(shape[1]) for key, shape in shapes.items() if len(shape) == 2}
 
     def _log_base(self) -> object:
         with self._on_disk.opened() as file:
@@ -169,6 +167,13 @@ def _require_readable(dtype: np.dtype) -> None:
     """Text whose type is damaged passes for a ragged array, and reading it as one ends the process."""
     if h5py.check_vlen_dtype(dtype) not in (None, str, bytes):
         raise OSError("text has an unknown type")
+
+
+def _shape(element: Any) -> Any:
+    """A data frame's rows are not counted."""
+    if "column-order" in element.attrs:
+        return None, len(_column_names(element))
+    return getattr(element, "shape", None) or _attribute(element, "shape", ())
 
 
 def _children(element: Any) -> list[str]:

@@ -25,8 +25,9 @@ class InMemory(Annotated):
         keys = {place: [key for key in getattr(adata, place) if isinstance(key, str)] for place in places}
         super().__init__(path or adata, name, adata.n_obs, keys, adata.X is not None)
 
-    def obsm_widths(self) -> list[int]:
-        return [shape[1] for entry in self._adata.obsm.values() if len(shape := list(getattr(entry, "shape", []))) == 2]
+    def obsm_widths(self) -> dict[str, int]:
+        shapes = {key: list(getattr(entry, "shape", [])) for key, entry in self._adata.obsm.items()}
+        return {key: shape[1] for key, shape in shapes.items() if len(shape) == 2}
 
     def _log_base(self) -> object:
         record = self._adata.uns["log1p"]

@@ -1,6 +1,7 @@
 """Everything that the metadata of a data set's files can show."""
 
 import os
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,9 @@ from cellgauge.perturbation.profiles import COUNT_NEEDS
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.targets import Targets
 
+CONTROL_NAMES = frozenset(
+    {"control", "ctrl", "nontargeting", "ntc", "nt", "dmso", "vehicle", "unperturbed", "untreated"}
+)
 SUBSET_FIX = "Supply the same ones, or set `subset: true` to score those they share."
 
 
@@ -121,6 +125,12 @@ def check_prediction(prediction: Screen, real: Screen, settings: ScreenSettings)
 
 
 def check_training(train: Screen, real: Screen) -> None:
+    alike = [name for name in train.labels.names if re.sub(r"[\W_]", "", name.casefold()) in CONTROL_NAMES]
+    if not train.controls and (unknown := [name for name in alike if name not in real.labels.names]):
+        raise InputError(
+            f"{train.name}: it has no cell with the control label, and {few(unknown)} would pass for a perturbation. "
+            f"Label its controls as {real.name} does."
+        )
     for context in real.contexts:
         train.require_usable(context, controls=False)
 

@@ -51,8 +51,8 @@ class ContextTables:
             for path, table in scores.items():
                 write_table(path, table)
             results.write(paths)
-        # Results under another name stand beside the usual ones, and so do not outdate their ceiling.
-        self.ledger.remove_outdated(run | (real if basename == "results.csv" else {}))
+        if basename == "results.csv":  # results under another name stand beside the usual ones, and outdate nothing
+            self.ledger.remove_outdated(run | real)
 
     def write_ceiling(self, ceiling: Results, basename: str = "ceiling_results.csv") -> None:
         paths = result_paths(self.start, basename=basename)
@@ -75,4 +75,4 @@ def _version(screen: Screen | None) -> object:
         return None
     path, layer = screen.source.path, screen.source.layer
     content = identity(path) if isinstance(path, str | os.PathLike) else part_digests(path, [f"layers/{layer or ''}"])
-    return content, layer, screen.source.input_type
+    return content, digest([screen.labels.codes, screen.labels.names, screen.genes]), layer, screen.source.input_type

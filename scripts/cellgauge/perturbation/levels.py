@@ -27,7 +27,9 @@ SLOPE_BIAS, OFFSET_BIAS = 0.12, 0.12
 #: Noise that is cut off at 0 lifts the zeros, by up to this.
 LIFTED_ZEROS = 0.5
 #: A factor beyond this is told from bias more readily.
-FAR = 1.5
+FAR = 1.3
+#: Factors within this share of each other are alike.
+ALIKE = 0.06
 #: Profiles this close, as a root mean square, are equal.
 ROUNDING = 3e-4
 
@@ -75,16 +77,17 @@ class OtherScale:
         return bool(self.input_type) or not 1 / FAR < self.factor < FAR
 
 
-def find_other_scale(shares: np.ndarray, reference: np.ndarray, base: float) -> OtherScale | None:
+def find_other_scale(shares: np.ndarray, reference: np.ndarray, base: float, usual: float = 1.0) -> OtherScale | None:
     """From `Levels.shares` of a file that was read as logarithms to `base`, and of the reference.
 
     The controls are judged apart, as a model may have copied them from anywhere. It may also have shifted them.
+    A factor that comes out at the `usual` one need only fit as well as a bias does.
     """
     references = [own for own in reference if own.any()]
     parts = zip(shares[::-1], reference[::-1], (np.inf, OFFSET_BIAS), strict=True)
     for i, (own, like, offset) in enumerate(part for part in parts if part[0].any() and part[1].any()):
         # Where the controls agree, a small factor in the perturbed cells is the model's prediction.
-        if (found := _other_scale(_Profile.of(own), like, references, base, offset)) and (found.far or i == 0):
+        if (found := _other_scale(_Profile.of(own), like, references, base, offset, usual)) and (found.far or i == 0):
             return found
     return None
 
@@ -114,7 +117,7 @@ class _Profile(NamedTuple):
 
 
 def _other_scale(
-    own: _Profile, like: np.ndarray, references: list[np.ndarray], base: float, offset: float
+    own: _Profile, like: np.ndarray, references: list[np.ndarray], base: float, offset: float, usual: float
 ) -> OtherScale | None:
     unbiased = min(float(_misfits(own, _Profile.of(cells))[0]) for cells in references)
     if unbiased <= ROUNDING**2:
@@ -129,6 +132,8 @@ def _other_scale(
     biased = min(_biased_misfit(own, cells, offset) for cells in references)
     found = OtherScale(input_type, factor, max(ROUNDING / 3, 2 * float(np.sqrt(misfit))))
     bounds = (biased / 1.2, unbiased / 3) if found.far else (biased / 2, unbiased / 25)
+    if abs(np.log(factor / usual)) < ALIKE < abs(np.log(usual)):
+        bounds = (biased * 1.2, unbiased / 3)
     # A profile that follows no gene is a poor prediction on any scale. With few genes, chance explains much.
     return found if misfit * (1 + 20 / len(values)) < min(*bounds, values.var() / 4) else None
 

@@ -64,11 +64,14 @@ class Normalisation:
     #: The total that each cell of the file is taken to have.
     totals: np.ndarray | None = None
 
+    def leaves_totals(self, rows: np.ndarray) -> bool:
+        return self.target is None or self.totals is None or np.allclose(self.totals[rows], self.target, ON_TARGET)
+
     def apply(self, blocks: RowBlocks, rows: np.ndarray) -> RowBlocks:
         """`blocks` holds these `rows` of the file."""
         if base := self.scale.log_base:
             to_natural = float(np.log(base))
-            if self.target is None or self.totals is None or np.allclose(self.totals[rows], self.target, ON_TARGET):
+            if self.leaves_totals(rows):
                 return blocks if base == np.e else blocks.map(lambda _, own: own.with_data(own.data * to_natural))
             blocks = blocks.map(lambda _, own: own.with_data(np.expm1(own.data * to_natural)))
         if self.target is None or self.totals is None:
@@ -112,7 +115,7 @@ def matching_normalisation(screen: Screen, real: Screen, settings: ScreenSetting
     if settings.as_published:
         own = scale.median_total(rows) if screen.controls and not settings.target_sum else target
         return _to_target(scale, rows, own) if scale.counts else Normalisation(scale)
-    if not _can_normalise(screen, scale, settings):
+    if is_taken_at_its_word(screen, real, settings) or not _can_normalise(screen, scale, settings):
         return Normalisation(scale)
     whole_cells = scale.counts or scale.share_a_total(rows, over_all_genes=True)
 
@@ -138,10 +141,17 @@ def _beside_unknown_total(screen: Screen, real: Screen, settings: ScreenSettings
     real_total = truth.median_total(real_rows)
     uneven = np.median(np.abs(truth.totals[real_rows] / real_total - 1)) > NEGLIGIBLE
     if truth.measured and uneven and not training and (scale.counts or not more_genes):
-        raise _other_genes(screen, settings, f"{real.name} was normalised over genes that it no longer has")
+        raise _other_genes(screen, settings, f"those of {real.name} have no one total over these genes")
     if not scale.counts:
         return Normalisation(scale)
     return _to_target(over_all_genes, rows, real_total * over_all_genes.median_total(rows) / scale.median_total(rows))
+
+
+def is_taken_at_its_word(screen: Screen, real: Screen, settings: ScreenSettings) -> bool:
+    """`lognorm` says that a file is on the real file's scale, which holds unless the settings move that scale."""
+    truth, rows = real_normalisation(real, settings), real.groups(settings.context).rows
+    moved = not truth.scale.counts and not truth.leaves_totals(rows)
+    return screen.source.input_type == "lognorm" and settings.renormalise is not True and not moved
 
 
 def require_whole_counts(screen: Screen, real: Screen, settings: ScreenSettings) -> None:
@@ -177,8 +187,7 @@ def _can_normalise(screen: Screen, scale: Scale, settings: ScreenSettings) -> bo
     groups = screen.groups(settings.context)
     if scale.counts or (settings.renormalise is True and not groups.one_row_each):
         return True
-    stated = screen.source.input_type == "lognorm" or screen.file.stated_scale().baseline
-    return not stated and (scale.measured or scale.share_a_total(groups.rows, over_all_genes=True))
+    return scale.measured or scale.share_a_total(groups.rows, over_all_genes=True)
 
 
 def _other_genes(screen: Screen, settings: ScreenSettings, cause: str) -> InputError:

@@ -6,13 +6,15 @@ from cellgauge.errors import InputError
 from cellgauge.inputs.scale import SIGNED_AS_EFFECTS
 from cellgauge.inputs.screen import Screen
 from cellgauge.perturbation.levels import OtherScale, compare_profiles, find_other_scale
-from cellgauge.perturbation.normalisation import Normalisation, real_normalisation
+from cellgauge.perturbation.normalisation import Normalisation, is_taken_at_its_word, real_normalisation
 from cellgauge.perturbation.settings import ScreenSettings
 
 #: Correlations of two mean profiles: of any two expression profiles, and of one profile on two scales.
 FOLLOWS_EXPRESSION, IN_STEP = 0.6, 0.98
 #: Gaps between them: of a close fit, and more than a model's bias.
 CLOSE_FIT, FAR_APART = 0.1, 0.6
+#: Most models are trained on cells of this total.
+USUAL_TOTAL = 1e4
 LOOKS = {
     "counts": "counts",
     "lognorm": "natural logarithms",
@@ -22,9 +24,9 @@ LOOKS = {
 
 
 def needs_checking(screen: Screen, own: Normalisation, real: Screen, settings: ScreenSettings) -> bool:
-    """A file that is stated to be `lognorm` is taken at its word."""
-    stated = screen.source.input_type == "lognorm"
-    if stated or settings.as_published or (settings.allow_discrete and own.scale.counts):
+    if settings.as_published or (settings.allow_discrete and own.scale.counts):
+        return False
+    if is_taken_at_its_word(screen, real, settings):
         return False
     return bool(own.target is None or real_normalisation(real, settings).target is None or own.scale.negative_share)
 
@@ -49,7 +51,8 @@ def require_one_scale(
     # the odd one, but a model's output accuses the real file only if it fits closely.
     verdicts: list[tuple[OtherScale, Screen]] = []
     if truth.scale.measured or not own.scale.measured:
-        verdict = find_other_scale(levels, real_levels, own.scale.log_base or np.e)
+        usual = USUAL_TOTAL / truth.target if truth.target else 1.0
+        verdict = find_other_scale(levels, real_levels, own.scale.log_base or np.e, usual)
         verdicts += [(verdict, screen)] if verdict else []
     if not truth.scale.measured:
         verdict = find_other_scale(real_levels, levels, truth.scale.log_base or np.e)

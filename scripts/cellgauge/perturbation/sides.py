@@ -4,19 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from cellgauge.errors import InputError
 from cellgauge.inputs.de_table import read_de_table
 from cellgauge.inputs.screen import Screen
 from cellgauge.kernels.group_sums import group_sizes
+from cellgauge.kernels.statistics import ratio
 from cellgauge.perturbation.cells import Sample, predicted_cells, predicted_effects, real_cells, training_cells
 from cellgauge.perturbation.checks import gene_columns
 from cellgauge.perturbation.comparison import required
 from cellgauge.perturbation.normalisation import scale_of
 from cellgauge.perturbation.settings import ScreenSettings
 from cellgauge.perturbation.summarise import summarise
+from cellgauge.perturbation.summarise_counts import BULK_TOTAL
 from cellgauge.perturbation.summary import DE, Summary
 
 #: What a file with one row per perturbation cannot give.
 NEED_CELLS = ("de", "count_de", "energy")
+#: Of a training file, in units of the largest real effect.
+LARGEST_MEAN_EFFECT = 1.5
 
 
 def without(settings: ScreenSettings, *needs: str) -> ScreenSettings:
@@ -49,7 +54,27 @@ def summarise_prediction(prediction: Screen, real: Screen, truth: Summary, setti
 def summarise_training(train: Screen, real: Screen, truth: Summary, settings: ScreenSettings) -> Summary:
     """The means alone. The last row is the control's only if the file has controls."""
     settings = without(settings, "variances", "bulk", *NEED_CELLS)
-    return summarise(training_cells(train, real, truth.levels, settings), settings)
+    summary = summarise(training_cells(train, real, truth.levels, settings), settings)
+    if not summary.has_controls and not settings.as_published:
+        _require_same_origin(train.where(settings.context), summary, truth)
+    return summary
+
+
+def _require_same_origin(name: str, train: Summary, truth: Summary) -> None:
+    """Effects against the real controls are effects only if the training cells come from the same line and batch."""
+    own, real = (
+        side.means if side.means is not None else _logged(required(side.count_means)) for side in (train, truth)
+    )
+    gap, effects = np.linalg.norm(own.mean(axis=0) - real[-1]), np.linalg.norm(real[:-1] - real[-1], axis=1)
+    if gap > LARGEST_MEAN_EFFECT * effects.max():
+        raise InputError(
+            f"{name}: it has no control cells, and its mean lies far further from the real controls than any real "
+            "perturbation, as another cell line's would. Add its own controls, or unset `train`."
+        )
+
+
+def _logged(counts: np.ndarray) -> np.ndarray:
+    return np.log1p(BULK_TOTAL * ratio(counts, counts.sum(axis=1, keepdims=True), otherwise=0.0))
 
 
 def _lack_of_cells(sample: Sample) -> str | None:

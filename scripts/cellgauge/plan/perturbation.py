@@ -71,6 +71,9 @@ class PerturbationPlan:
                 endings += [f"{kind}score.csv" for kind in dataset.scores if own]
                 for start in (self.folder(safe, model) + prefix for prefix in dataset.prefixes(model)):
                     paths += [*result_paths(start).values(), *(start + ending for ending in endings)]
+                if own and dataset.options["baseline"] and dataset.options["subset"]:
+                    starts = (self.baseline_folder(safe, model) + prefix for prefix in dataset.prefixes(model))
+                    paths += [path for start in starts for path in result_paths(start).values()]
                 if own and dataset.options["submission_genes"]:
                     paths.append(f"{self.folder(safe, model)}{model}.prep.vcc")
         return paths
