@@ -192,7 +192,7 @@ def read(folder):
 
 
 def by_workflow(name, study, _):
-    if errors := re.findall(rf"^error: .*/{name}\.(?:pred|real)\.h5ad: .*", study[2], re.MULTILINE):
+    if errors := re.findall(rf"error: .*/{name}\.(?:pred|real)\.h5ad: .*", study[2]):
         raise InputError(errors[0])
     return read(study[0] / "results/perturbation" / name / "m")
 

@@ -120,16 +120,19 @@ def on_error():
         report_what_finished()
 
 
-def execute_with_handlers(execute, *args, **kwargs):
-    """Snakemake keeps one `onstart` and one `onerror`, and none of a module's. Ours run before those that it kept."""
+def check_and_add_handlers(check):
+    """Snakemake keeps one `onstart` and one `onerror`, and none of a module's. Ours run before those that it kept.
+
+    It calls `check` once all Snakefiles are read, so a handler that the host declares later cannot replace ours.
+    """
+    check()
     started, failed = workflow._onstart, workflow._onerror
     workflow._onstart = lambda log: (on_start(), started(log))
     workflow._onerror = lambda log: (on_error(), failed(log))
-    return execute(*args, **kwargs)
 
 
 plan = make_plan()
 freshness = Freshness(may_write=workflow.is_main_process)
-workflow.execute = partial(execute_with_handlers, workflow.execute)
+workflow.check = partial(check_and_add_handlers, workflow.check)
 RESULTS = plan.results
 LOGS = f"{RESULTS}/logs"
