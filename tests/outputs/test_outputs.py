@@ -2,12 +2,14 @@ import os
 import re
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import cellgauge
 from cellgauge import InputError
 from cellgauge.outputs import archive
 from cellgauge.outputs.atomic import atomic
@@ -58,3 +60,9 @@ def test_a_summary_of_another_format_is_refused(monkeypatch):
     monkeypatch.setattr(archive, "SUMMARY_FORMAT", 2)
     with pytest.raises(InputError, match="another release"):
         archive.load_archive("summary.npz")
+
+
+def test_our_h5ad_files_can_be_read_backed():
+    expected = cellgauge.build_base_mean_adata(real(), output_path="baseline.h5ad")
+    found = anndata.read_h5ad("baseline.h5ad", backed="r").to_memory()
+    assert found.raw is None and (found.X != expected.X).nnz == 0

@@ -103,7 +103,9 @@ def through_snakemake(_):
 
 def comparisons(_):
     subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu", "kernels"], cwd=Path(__file__).parents[1], check=True
+        [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "gpu", "kernels/test_gpu.py"],
+        cwd=Path(__file__).parents[1],
+        check=True,
     )
 
 

@@ -57,6 +57,8 @@ def write_h5ad_into(descriptor: int, adata: AnnData, x: RowBlocks | None, dtype:
         try:
             with h5py.File(raw, "w") as file:
                 write_elem(file, "/", adata)
+                if adata.raw is None and "raw" in file:  # a backed read would take the placeholder for a matrix
+                    del file["raw"]
                 if x is None:
                     return
                 empty = sparse.csr_matrix((0, x.n_columns), dtype=dtype)
