@@ -158,9 +158,9 @@ def _aggregate(values: np.ndarray, metric: Metric, at_fault: list[int]) -> list[
         counted[at_fault] = np.nan if metric.no_skill is None else metric.no_skill
         if metric.no_skill is None or not n_defined:
             counted[:] = np.nan
-    counted = np.sort(counted[~np.isnan(counted)])
+    mean, counted = defined_mean(counted), np.sort(counted[~np.isnan(counted)])
     n = len(counted)
     # A quantile is the nearest value, halves rounding up.
     quantiles = [counted[int(q * (n - 1) + 0.5)] if n else np.nan for q in (0, 0.25, 0.5, 0.75, 1)]
     spread = counted.std(ddof=1) if n > 1 else np.nan
-    return [float(n_defined), float(len(values) - n_defined), defined_mean(counted), spread, *quantiles]
+    return [float(n_defined), float(len(values) - n_defined), mean, spread, *quantiles]
