@@ -5,6 +5,8 @@ import gc
 import io
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _own_process = False
@@ -27,6 +29,19 @@ def claim_process() -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):  # unwinding removes the half-written files
         if signal.getsignal(stop) == signal.SIG_DFL:  # nohup's choice stands
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
+
+
+@contextmanager
+def without_optional(module: str) -> Iterator[None]:
+    """Hide a slow module from a library that imports it only if it can, for features that we do not use."""
+    hidden = _own_process and module not in sys.modules
+    if hidden:
+        sys.modules[module] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules[module]
 
 
 class _Terminal(io.FileIO):

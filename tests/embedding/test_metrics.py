@@ -13,6 +13,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import cellgauge
+from cellgauge.embedding.metrics.structure import stratified_folds
 from cellgauge.embedding.pca_reference import pca_reference
 from cellgauge.embedding.settings import ReferenceSettings
 from cellgauge.embedding.subsample import stratified_sample
@@ -42,6 +43,14 @@ def knn_accuracy(x, labels):
     return cross_val_score(
         KNeighborsClassifier(5), x, labels, cv=StratifiedKFold(5, shuffle=True, random_state=42)
     ).mean()
+
+
+@given(st.lists(st.integers(5, 23), min_size=2, max_size=6), st.integers(0, 99))
+def test_the_folds_are_scikit_learns(sizes, seed):
+    labels = np.random.default_rng(seed).permutation(np.repeat(2 * np.arange(len(sizes)), sizes))
+    folds = stratified_folds(labels)
+    for fold, (_, tested) in enumerate(StratifiedKFold(5, shuffle=True, random_state=42).split(labels, labels)):
+        assert np.flatnonzero(folds == fold).tolist() == tested.tolist()
 
 
 @pytest.fixture

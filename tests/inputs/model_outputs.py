@@ -14,8 +14,10 @@ import numpy as np
 import pandas as pd
 import zarr
 
+from cellgauge.cli.main import main
 from support import CONTROL, atlas, predicted, real, saved
 
+PROFILE = "minimal"
 DIMS = [f"PC{i}" for i in range(1, 13)]
 
 
@@ -144,3 +146,31 @@ def mean_forms():
         **{ending: {"path": f"means.{ending}"} for ending in ("csv", "tsv", "parquet")},
         "effects": {"path": "effects.csv.gz", "input_type": "delta"},
     }
+
+
+def flags_of(entry, ending=""):
+    keys = {key: value for key, value in entry.items() if key != "path"}
+    flags = ([f"--{key.replace('_', '-')}{ending}", *([] if value is True else [value])] for key, value in keys.items())
+    return [word for flag in flags for word in flag]
+
+
+def by_command(prediction, real_path="real.h5ad", *more):
+    paths = np.atleast_1d(prediction["path"]).tolist()
+    assert (
+        main(["run", "-ap", *paths, "-ar", real_path, "--profile", PROFILE, *flags_of(prediction, "-pred"), *more]) == 0
+    )
+    return pd.read_csv("cell-eval-outdir/results.csv", index_col=0)
+
+
+def in_two_columns(adata):
+    codes = adata.obs.target_gene.cat.codes
+    drugs = np.where(adata.obs.target_gene == CONTROL, "DMSO", np.where(codes % 2, "dex", "nutlin"))
+    adata.obs = pd.DataFrame(
+        {"drug": drugs, "dose": np.where(drugs == "DMSO", np.nan, codes // 2 + 0.5)}, adata.obs_names
+    )
+    return adata
+
+
+def with_repeated_genes(adata):
+    adata.var_names = [*adata.var_names[:-2], adata.var_names[50], adata.var_names[50]]
+    return adata

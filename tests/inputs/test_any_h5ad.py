@@ -16,6 +16,7 @@ from scipy import sparse
 from cellgauge import InputError
 from cellgauge.inputs import stored
 from cellgauge.inputs.discovery import find_embeddings
+from cellgauge.inputs.extents import Extents
 from cellgauge.inputs.formats import open_annotated
 from cellgauge.inputs.labels import as_text
 from support import CONTROL, assert_near, assert_same, atlas, predicted, real, results, run, saved, scores
@@ -189,6 +190,7 @@ def test_layers_raw_and_uns_are_not_loaded(monkeypatch):
         "__getitem__",
         lambda self, *args, get=h5py.Dataset.__getitem__: read.add(self.name) or get(self, *args),
     )
+    monkeypatch.setattr(Extents, "of", lambda array, of=Extents.of: read.add(array.name) or of(array))
     results(path, path)
     assert {name.split("/")[1] for name in read} == {"X", "obs", "var"} and "/obs/other" not in read
 

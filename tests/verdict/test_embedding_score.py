@@ -9,9 +9,9 @@ from sklearn import metrics
 
 import cellgauge
 from cellgauge import InputError, compare_embeddings
-from cellgauge.embedding.agreement import agreement_by_unit
 from cellgauge.embedding.chance import chance_levels
 from cellgauge.kernels import neighbours
+from cellgauge.kernels.agreement import adjusted_mutual_information, agreement_by_unit
 from embedding_trials import called_different, covered, simulated
 from support import assert_near, assert_same, atlas, saved
 
@@ -118,6 +118,15 @@ def test_agreement_from_counts_is_scikit_learns(pairs):
     for name, function in zip(FAMILIES[0], functions, strict=True):
         score = getattr(metrics, f"{function}_score")
         assert_near(found[name], [score(labels[units != unit], clusters[units != unit]) for unit in range(-1, 3)])
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 3)), min_size=3, max_size=60))
+def test_adjusted_mutual_information_is_scikit_learns(pairs):
+    first, second = np.transpose(pairs)
+    for other in (second, second + first, 0 * second, 9 - first, np.arange(len(first))):
+        expected = metrics.adjusted_mutual_info_score(first, other) if len({*first}) < len(first) else None
+        assert expected is None or adjusted_mutual_information(first, other) == pytest.approx(expected, abs=1e-10)
+    assert adjusted_mutual_information(np.arange(5), np.arange(5)) == 1
 
 
 def test_equal_embeddings_are_seldom_told_apart():

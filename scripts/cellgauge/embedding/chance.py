@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from cellgauge.embedding.agreement import agreement_by_unit
 from cellgauge.embedding.metric_input import Embedding
 from cellgauge.embedding.metrics import structure
 from cellgauge.embedding.neighbourhoods import neighbours_of
 from cellgauge.embedding.settings import LISI_NEIGHBOURS
 from cellgauge.embedding.subsample import stratified_sample
 from cellgauge.inputs.labels import Labels
+from cellgauge.kernels.agreement import agreement_by_unit
 
 MOST_CELLS, DIMENSIONS = 2000, 30
 CLUSTERINGS = 5

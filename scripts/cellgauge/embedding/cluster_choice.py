@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cellgauge.embedding.agreement import agreement_by_unit
-from cellgauge.embedding.clusterings import Clusterings, scan_length
+from cellgauge.embedding.clusterings import Clusterings
+from cellgauge.embedding.resolutions import FURTHER_RESOLUTIONS, RESOLUTIONS, places_to_scan
 from cellgauge.inputs.labels import Labels
+from cellgauge.kernels.agreement import agreement_by_unit
 
 
 @dataclass(frozen=True)
 class ClusterChoice:
     """The clusterings that are scored, and how they were chosen."""
 
-    #: For each seed that scanned every resolution, each cell's cluster.
+    #: For each seed that made the whole scan, each cell's cluster.
     clusters: list[np.ndarray]
     #: The same for all seeds, which the score averages; and the first seed's runs within a cluster of its choice.
     scored: list[np.ndarray]
@@ -33,11 +34,13 @@ def choose_clusters(clusterings: Clusterings, labels: Labels) -> ClusterChoice:
     resolutions, seeds = (np.array(column) for column in zip(*clusterings.runs, strict=True))
     n_clusters = np.array([np.count_nonzero(np.bincount(clusters)) for clusters in clusterings.memberships])
     in_full = seeds < seeds[0] + clusterings.n_full_seeds
-    # A scan that serves finer labels too may have gone further than these call for.
+    # A scan that serves other labels too may have more runs than these call for.
     kept = np.ones(len(seeds), bool)
     for seed in np.unique(seeds[in_full]) if clusterings.open_ended else ():
         runs = np.flatnonzero(seeds == seed)
-        kept[runs[scan_length(n_clusters[runs].tolist(), len(labels.names), len(labels.codes)) :]] = False
+        places = [*map((RESOLUTIONS + FURTHER_RESOLUTIONS).index, resolutions[runs])]
+        counts = dict(zip(places, n_clusters[runs].tolist(), strict=True))
+        kept[runs] = np.isin(places, [*places_to_scan(counts, len(labels.names), len(labels.codes))])
     memberships = clusterings.memberships[kept]
     resolutions, seeds, n_clusters, in_full = resolutions[kept], seeds[kept], n_clusters[kept], in_full[kept]
     agreements = [agreement_by_unit(labels.codes, clusters) for clusters in memberships]

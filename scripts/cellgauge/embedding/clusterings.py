@@ -1,6 +1,6 @@
 """Candidate clusterings of an embedding: the Leiden scan, or k-means."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -8,18 +8,13 @@ from itertools import product
 import numpy as np
 
 from cellgauge.embedding.neighbourhoods import Neighbourhoods
+from cellgauge.embedding.resolutions import FURTHER_RESOLUTIONS, RESOLUTIONS, likeliest_next, places_to_scan
 from cellgauge.embedding.settings import ScanSettings
 from cellgauge.inputs.embedding import EmbeddingFile
 from cellgauge.kernels.threads import thread_count
 from cellgauge.outputs.archive import Archived
 from cellgauge.stage import NoSettings
 
-RESOLUTIONS = tuple(step / 10 for step in range(1, 31))
-FURTHER_RESOLUTIONS = (3.5, 4.0, 4.5, 5.0, 5.5, 6.0)
-#: From this many cells up, where scFoundry's graph is approximate anyway, a scan may end before its last resolution.
-CELLS_TO_END_EARLY = 8192
-#: It ends after this many runs in a row that have `OVERSHOOT` more clusters than the best run so far is off by.
-RUNS_PAST_THE_BEST, OVERSHOOT = 4, 2
 KMEANS_SEED = 1
 #: The score takes the mean over at least this many seeds.
 SCORED_SEEDS = 3
@@ -35,16 +30,16 @@ class Clusterings(Archived):
     runs: list[tuple[float, int]]
     #: Each cell's cluster in each run, as runs × cells.
     memberships: np.ndarray
-    #: The seeds that scanned every resolution. Any others ran only near the ones that the first seed would choose.
+    #: The seeds that made the whole scan. Any others ran only near the ones that the first seed would choose.
     n_full_seeds: int = 1
-    #: Whether the scan went as far as the most numerous labels called for, and not through a list of the user's.
+    #: Whether the labels decided the resolutions, and not a list of the user's.
     open_ended: bool = False
 
 
 def leiden_scan(neighbourhoods: Neighbourhoods, settings: ScanSettings) -> Clusterings:
     """Cluster the neighbour graph with Leiden at each resolution and seed.
 
-    Unless the settings list the resolutions, each seed goes as far up as `scan_length` says for any column of labels.
+    Unless the settings list the resolutions, each seed has those of `places_to_scan` for every column of labels.
     """
     from cellgauge.kernels.graph import connectivities
     from cellgauge.kernels.leiden import Partitioner, partitioner
@@ -60,30 +55,33 @@ def leiden_scan(neighbourhoods: Neighbourhoods, settings: ScanSettings) -> Clust
     seeds = range(settings.seed, settings.seed + settings.seeds)
     n_cells, memberships = len(neighbourhoods.rows), dict[tuple[float, int], np.ndarray]()
     resolutions = sorted(set(map(float, settings.resolutions or RESOLUTIONS + FURTHER_RESOLUTIONS)))
-    counts: dict[int, list[int]] = {seed: [] for seed in seeds}
+    counts: dict[int, dict[int, int]] = {seed: {} for seed in seeds}
+    every_place = set(range(len(resolutions)))
 
-    def length(seed: int, n_labels: int) -> int:
-        return len(resolutions) if settings.resolutions else scan_length(counts[seed], n_labels, n_cells)
+    def places(seed: int, n_labels: int) -> set[int]:
+        return every_place if settings.resolutions else places_to_scan(counts[seed], n_labels, n_cells)
 
-    def wanted(seed: int) -> int:
-        return max(length(seed, n_labels) for n_labels in neighbourhoods.n_labels or [0])
+    def wanted(seed: int) -> set[int]:
+        return {place for n_labels in neighbourhoods.n_labels or [0] for place in places(seed, n_labels)}
 
-    while unfinished := [seed for seed in seeds if wanted(seed) > len(counts[seed])]:
+    while needed := {seed: missing for seed in seeds if (missing := wanted(seed) - counts[seed].keys())}:
         # Every thread gets a run, and those that prove needless are dropped. Each round on a GPU costs a check.
-        at_once = len(RESOLUTIONS) if settings.gpu_library else -(-thread_count() // len(unfinished))
+        at_once = len(RESOLUTIONS) if settings.gpu_library else -(-thread_count() // len(needed))
         runs = []
-        for seed in unfinished:
-            n_runs = at_once * -(-(wanted(seed) - len(counts[seed])) // at_once)
-            runs += [(resolution, seed) for resolution in resolutions[len(counts[seed]) :][:n_runs]]
-        # The slow runs go first, so that no process is left alone with one.
-        memberships |= zip(runs[::-1], partition(runs[::-1]), strict=True)
-        for run in runs:
-            counts[run[1]].append(int(memberships[run].max()) + 1)
-    memberships = {(own, seed): memberships[own, seed] for seed in seeds for own in resolutions[: wanted(seed)]}
+        for seed, missing in needed.items():
+            n_runs = at_once * -(-len(missing) // at_once)
+            chosen = likeliest_next(missing, every_place - counts[seed].keys())[:n_runs]
+            runs += [(resolutions[place], seed) for place in chosen]
+        runs.sort(reverse=True)  # the slow runs go first, so that no process is left alone with one
+        memberships |= zip(runs, partition(runs), strict=True)
+        for resolution, seed in runs:
+            counts[seed][resolutions.index(resolution)] = int(memberships[resolution, seed].max()) + 1
+    kept = [(resolutions[place], seed) for seed in seeds for place in wanted(seed)]
+    memberships = {run: memberships[run] for run in kept}
     near = {
         resolutions[place]
         for n_labels in neighbourhoods.n_labels
-        for place in _near_the_choice(counts[seeds[0]][: length(seeds[0], n_labels)], n_labels)
+        for place in _near_the_choice({own: counts[seeds[0]][own] for own in places(seeds[0], n_labels)}, n_labels)
     }
     runs = [*product(sorted(near, reverse=True), range(seeds.stop, seeds.start + SCORED_SEEDS))]
     if settings.ranked and runs:
@@ -94,34 +92,15 @@ def leiden_scan(neighbourhoods: Neighbourhoods, settings: ScanSettings) -> Clust
     return Clusterings(settings.flavor, runs, stacked, settings.seeds, not settings.resolutions)
 
 
-def scan_length(counts: Sequence[int], n_labels: int, n_cells: int) -> int:
-    """Say how many runs the usual scan has, from the numbers of clusters in its first ones.
-
-    If it goes on past those, this is the fewest that it can have. It has all of `RESOLUTIONS`, and then goes through
-    `FURTHER_RESOLUTIONS` until a run has as many clusters as there are labels. The number of clusters nearly always
-    rises with the resolution, so on a large graph it ends once that has clearly passed the number of labels.
-    """
-    ends_early, best_gap, runs_past = n_cells >= CELLS_TO_END_EARLY, n_cells, 0
-    for n_runs, count in enumerate(counts, 1):
-        best_gap = min(best_gap, abs(count - n_labels))
-        runs_past = runs_past + 1 if count - n_labels >= best_gap + OVERSHOOT else 0
-        has_enough = n_runs >= len(RESOLUTIONS) and max(counts[:n_runs]) >= n_labels
-        if has_enough or (ends_early and runs_past == RUNS_PAST_THE_BEST):
-            return n_runs
-    if len(counts) >= len(RESOLUTIONS):
-        return min(len(counts) + 1, len(RESOLUTIONS + FURTHER_RESOLUTIONS))
-    return min(len(counts) + RUNS_PAST_THE_BEST - runs_past, len(RESOLUTIONS)) if ends_early else len(RESOLUTIONS)
-
-
-def _near_the_choice(counts: Sequence[int], n_labels: int) -> set[int]:
+def _near_the_choice(counts: Mapping[int, int], n_labels: int) -> set[int]:
     """Give the places of the first, the middle and the last of the runs whose count is nearest the labels'.
 
     If those are under three, the ones beside them make up the number.
     """
-    gaps = np.abs(np.array(counts) - n_labels)
-    best = np.flatnonzero(gaps == gaps.min())
+    best_gap = min(abs(count - n_labels) for count in counts.values())
+    best = sorted(place for place, count in counts.items() if abs(count - n_labels) == best_gap)
     middle = best[len(best) // 2]
-    return {min(best[0], max(middle - 1, 0)), middle, max(best[-1], min(middle + 1, len(counts) - 1))}
+    return {min(best[0], max(middle - 1, 0)), middle, max(best[-1], min(middle + 1, max(counts)))}
 
 
 def kmeans(file: EmbeddingFile, settings: NoSettings) -> Clusterings:

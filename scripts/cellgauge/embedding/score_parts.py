@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from cellgauge.embedding.agreement import agreement_by_unit
 from cellgauge.embedding.chance import chance_levels
 from cellgauge.embedding.cluster_choice import ClusterChoice
 from cellgauge.embedding.metric_input import Embedding, Score
 from cellgauge.hashing import digest
 from cellgauge.inputs.embedding import EmbeddingFile
+from cellgauge.kernels.agreement import agreement_by_unit
 from cellgauge.kernels.threads import spans
 
 #: With this many batches, they are the units. With fewer, the units are random sets of cells.

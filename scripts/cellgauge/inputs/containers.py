@@ -42,10 +42,15 @@ class Container(ABC):
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
-        """Give the root group for one read, and check afterwards that the file has not changed."""
+        """Give the root group for one read."""
+        with self.reading(), self._open() as root:
+            yield root
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn any error of a read into a message, and check afterwards that the file has not changed."""
         try:
-            with self._open() as root:
-                yield root
+            yield
         except PermissionError:
             raise InputError(f"{self.path}: permission denied. Make it readable.") from None
         except (InputError, MemoryError):

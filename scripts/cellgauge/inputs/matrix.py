@@ -93,7 +93,7 @@ class Matrix:
 
             for batch in self.blocks().take(rows).batches("reading"):
                 for span, block in batch:
-                    add_to_dense(*block, np.arange(span.start, span.stop, dtype=np.int32), out)
+                    add_to_dense(*block, np.arange(span.start, span.stop, dtype=np.int32), out, squared=False)
             return out
         for span in self._dense_spans(DENSE_READ_VALUES):
             start, stop = np.searchsorted(rows, [span.start, span.stop])

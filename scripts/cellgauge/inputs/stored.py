@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import h5py
@@ -16,6 +17,7 @@ import numpy as np
 from cellgauge.errors import InputError, choices
 from cellgauge.inputs.annotated import Annotated, Axis
 from cellgauge.inputs.containers import Container, Hdf5File, require_known_type
+from cellgauge.inputs.extents import Extents
 from cellgauge.inputs.labels import Labels, as_text
 from cellgauge.inputs.matrix import Matrix
 from cellgauge.names import split_modality
@@ -214,7 +216,15 @@ class _OnDisk:
         chunk_rows = array.chunks[0] if self.compressed else 1
         return {"compressed": self.compressed and self.container.slow, "chunk_rows": chunk_rows}
 
+    @cached_property
+    def _extents(self) -> Extents | None:
+        with self.container.opened() as root:
+            return Extents.of(root[self.key]) if isinstance(root, h5py.File) else None
+
     def __getitem__(self, span: slice) -> np.ndarray:
+        if self._extents:
+            with self.container.reading():
+                return self._extents.read(span)
         with self.container.opened() as root:
             return root[self.key][span]
 

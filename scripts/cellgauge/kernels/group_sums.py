@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cellgauge.kernels.blocks import Block
-from cellgauge.kernels.sparse_loops import add_squares_to_dense, add_to_dense
+from cellgauge.kernels.sparse_loops import add_to_dense
 from cellgauge.kernels.threads import thread_count, thread_map
 
 type Batch = list[tuple[slice, Block]]
@@ -61,7 +61,9 @@ class GroupSums:
 
     def add(self, batch: Batch) -> None:
         """Add a batch of blocks to the sums."""
-        term, add = (None, add_squares_to_dense) if self._term is np.square else (self._term, add_to_dense)
-        if term:
+        squared = self._term is np.square  # the kernel squares as it adds, which spares a copy
+        if (term := self._term) and not squared:
             batch = thread_map(lambda item: (item[0], item[1].with_data(term(item[1].data.astype(np.float64)))), batch)
-        in_lanes(batch, self._groupings, lambda which, _, block, groups: add(*block, groups, self.sums[which]))
+        in_lanes(
+            batch, self._groupings, lambda i, _, block, groups: add_to_dense(*block, groups, self.sums[i], squared)
+        )

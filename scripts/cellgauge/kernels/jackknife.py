@@ -46,7 +46,7 @@ def add_shifts(
         The results, which are added to in place: the sums of the shifts, groups × genes, and each group's sum of
         squared shifts over all genes.
     """
-    shifts = np.empty(group_counts.shape[1])
+    shifts, every_gene = np.empty(group_counts.shape[1]), np.arange(group_counts.shape[1], dtype=np.int32)
     for i, group in enumerate(groups):
         if group < 0:
             continue
@@ -63,9 +63,11 @@ def add_shifts(
             shift = _series(shifts[gene]) if abs(shifts[gene]) <= _SERIES_LIMIT else 0.0
             sums[gene] += shift
             squares += shift * shift
-        for gene in range(shifts.size):
-            if abs(shifts[gene]) > _SERIES_LIMIT:
-                shift = np.log1p(shifts[gene])
-                sums[gene] += shift
+        # A gene that the cell lacks shifts by no more than the scale does.
+        steady = abs(after - before) <= _SERIES_LIMIT / 2 * before
+        for column in indices[indptr[i] : indptr[i + 1]] if steady else every_gene:
+            if abs(shifts[np.uint32(column)]) > _SERIES_LIMIT:
+                shift = float(np.log1p(shifts[column]))
+                sums[column] += shift
                 squares += shift * shift
         square_sums[group] += squares

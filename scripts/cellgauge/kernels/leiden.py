@@ -4,18 +4,18 @@ import random
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain
 from operator import itemgetter
+from types import ModuleType
 from typing import Any, NoReturn
 
-import igraph
 import numpy as np
 from scipy import sparse
 
 from cellgauge.kernels.workers import process_map
 from cellgauge.progress import progress
-from cellgauge.startup import owns_process
+from cellgauge.startup import owns_process, without_optional
 
 ITERATIONS = 2
 KEPT_DRAWS, DRAWS_AT_ONCE = 32_768, 4096
@@ -28,7 +28,7 @@ type Partitioner = Callable[[Sequence[tuple[float, int]]], list[np.ndarray]]
 #: igraph has one random number generator for the process. So in a caller's session it runs in workers.
 _generator_lock = threading.Lock()
 #: The graph that this process built last, by its token: a worker is sent the same edges with every run.
-_built: dict[uuid.UUID, tuple[Any, list[float]]] = {}
+_built: dict[uuid.UUID, tuple[Any, memoryview]] = {}
 
 
 class NumpyStream:
@@ -96,6 +96,13 @@ def partitioner(weights: sparse.csr_array, flavor: str = "igraph") -> Partitione
     return run_all
 
 
+@cache
+def _igraph() -> ModuleType:
+    with without_optional("matplotlib"):  # for its drawings, which would add half a second
+        import igraph
+    return igraph
+
+
 class _Graph:
     def __init__(self, weights: sparse.csr_array, flavor: str) -> None:
         self._token = uuid.uuid4()
@@ -105,12 +112,13 @@ class _Graph:
         edges = weights.tocoo() if flavor == "leidenalg" else 2 * sparse.triu(weights, format="coo")
         self._edges = edges.row, edges.col, edges.data
 
-    def build(self) -> tuple[Any, list[float]]:
+    def build(self) -> tuple[Any, memoryview]:
         if self._token not in _built:
             _built.clear()
-            starts, ends, strengths = (part.tolist() for part in self._edges)
+            # Views hand igraph one number at a time. Lists of them would take several times the graph's memory.
+            starts, ends, strengths = (part.data for part in self._edges)
             directed = self._flavor == "leidenalg"
-            _built[self._token] = igraph.Graph(self._n_cells, zip(starts, ends, strict=True), directed), strengths
+            _built[self._token] = _igraph().Graph(self._n_cells, zip(starts, ends, strict=True), directed), strengths
         return _built[self._token]
 
     def partition(self, run: tuple[float, int]) -> np.ndarray:
@@ -120,15 +128,15 @@ class _Graph:
         return np.array(clustering.membership, np.int32)
 
 
-def _with_igraph(graph: Any, strengths: list[float], resolution: float, seed: int) -> Any:
-    igraph.set_random_number_generator(NumpyStream(seed))
+def _with_igraph(graph: Any, strengths: memoryview, resolution: float, seed: int) -> Any:
+    _igraph().set_random_number_generator(NumpyStream(seed))
     try:
         return graph.community_leiden("modularity", strengths, resolution=resolution, n_iterations=ITERATIONS)
     finally:
-        igraph.set_random_number_generator(random)
+        _igraph().set_random_number_generator(random)
 
 
-def _with_leidenalg(graph: Any, strengths: list[float], resolution: float, seed: int) -> Any:
+def _with_leidenalg(graph: Any, strengths: memoryview, resolution: float, seed: int) -> Any:
     import leidenalg
 
     return leidenalg.find_partition(

@@ -54,7 +54,9 @@ def _over_tiles(rows: RowBlocks, work: Callable[[np.ndarray], np.ndarray]) -> It
             block, part = tiles[i]
             tile = np.zeros((part.stop - part.start, rows.n_columns), np.float32)
             places = np.arange(len(tile), dtype=np.int32)
-            add_to_dense(block.indptr[part.start : part.stop + 1], block.indices, block.data, places, tile)
+            add_to_dense(
+                block.indptr[part.start : part.stop + 1], block.indices, block.data, places, tile, squared=False
+            )
             return work(tile)
 
         yield from stream(on_tile, range(len(tiles)))

@@ -16,6 +16,8 @@ CPU_BLOCK_VALUES = 2**18
 BLOCKS_PER_STEP = 128
 _PLACE_BITS = np.uint64(32)
 _PLACE_MASK = np.uint64(2**32 - 1)
+#: The sign bit of a key, which no positive value has.
+_NO_FLOAT = np.uint64(2**63)
 
 #: The U statistics and the p-values, each groups × genes.
 type Tests = tuple[np.ndarray, np.ndarray]
@@ -59,7 +61,7 @@ def rank_block(genes: Block, groupings: Sequence[np.ndarray]) -> list[Tests]:
     runs = _sorted_runs(genes)
     results = []
     for groups in groupings:
-        u, excess, variance = _sweep(genes.indptr, *runs, groups)
+        u, excess, variance = _sweep(genes.indptr, *runs, groups, int(groups.max()))
         results.append((u.T, _two_sided_p(excess, variance, np.full(u.shape[1], 0.5)).T))
     return results
 
@@ -73,14 +75,14 @@ def stratified_block(strata: np.ndarray, genes: Block, groupings: Sequence[np.nd
     runs = _sorted_runs(genes)
     results = []
     for groups in groupings:
-        control = groups.max()
+        control = int(groups.max())
         u, excess, variance = np.zeros((3, len(genes.indptr) - 1, control))
         continuity = np.full(control, 0.5)
         for stratum in np.flatnonzero(np.bincount(strata[(groups >= 0) & (groups < control)])):
             within = np.where(strata == stratum, groups, -1).astype(np.int32)
             sizes = np.bincount(within[within >= 0])
             weights = 1 / (sizes[:-1] + sizes[-1] + 1)
-            part = _sweep(genes.indptr, *runs, within)
+            part = _sweep(genes.indptr, *runs, within, control)
             u, excess, variance = u + part[0], excess + weights * part[1], variance + weights**2 * part[2]
             continuity = np.where(sizes[:-1] > 0, np.minimum(continuity, weights / 2), continuity)
         results.append((u.T, _two_sided_p(excess, variance, continuity).T))
@@ -139,22 +141,23 @@ def _pack(bits: np.ndarray) -> np.ndarray:
 def _split_float32_ties(indptr: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
     """Order the values that only float64 tells apart, and rewrite the keys so that only equal values tie."""
     for gene in range(indptr.size - 1):
-        start, end = indptr[gene], indptr[gene + 1]
-        while start < end:
-            stop, rounded = start + 1, keys[start] >> _PLACE_BITS
-            first, alike = values[keys[start] & _PLACE_MASK], True
-            while stop < end and keys[stop] >> _PLACE_BITS == rounded:
-                alike &= values[keys[stop] & _PLACE_MASK] == first
-                stop += 1
-            if not alike:
-                _shell_sort(keys[start:stop], values)
-            rank = start
-            for at in range(start, stop):
-                place = keys[at] & _PLACE_MASK
-                if not alike and values[place] != values[keys[rank] & _PLACE_MASK]:
-                    rank = at
-                keys[at] = np.uint64(rank) << _PLACE_BITS | place
-            start = stop
+        first, end = indptr[gene], indptr[gene + 1]
+        at = first + 1
+        while at < end:
+            key, last = keys[np.uint64(at)], keys[np.uint64(at - 1)]
+            # Ties are many and false ones few, so both are tested in one branch.
+            if (key >> _PLACE_BITS == last >> _PLACE_BITS) & (values[key & _PLACE_MASK] != values[last & _PLACE_MASK]):
+                start = at - 1
+                while start > first and keys[start - 1] >> _PLACE_BITS == key >> _PLACE_BITS:
+                    start -= 1
+                while at < end and keys[at] >> _PLACE_BITS == key >> _PLACE_BITS:
+                    at += 1
+                _shell_sort(keys[start:at], values)
+                rank = start
+                for i in range(start, at):
+                    rank = rank if values[keys[i] & _PLACE_MASK] == values[keys[rank] & _PLACE_MASK] else i
+                    keys[i] = _NO_FLOAT | np.uint64(rank) << _PLACE_BITS | keys[i] & _PLACE_MASK
+            at += 1
 
 
 @jit
@@ -197,48 +200,53 @@ def _unpack(indptr: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> tuple[np.
 
 @jit
 def _sweep(
-    indptr: np.ndarray, cells: np.ndarray, starts: np.ndarray, stops: np.ndarray, groups: np.ndarray
+    indptr: np.ndarray, cells: np.ndarray, starts: np.ndarray, stops: np.ndarray, groups: np.ndarray, control: int
 ) -> np.ndarray:
     """U, its excess over chance and its variance, 3 × genes × groups, by counting the controls below each value."""
-    control = np.uint32(0)
-    for group in groups:  # loading a kernel that calls `max` of an array imports SciPy's linear algebra
-        control = np.uint32(group) if group > control else control
     slots = np.empty(groups.size, np.uint32)
     sizes = np.zeros(control + 2)
     for cell, group in enumerate(groups):
         slots[cell] = group if group >= 0 else control + 1
         sizes[slots[cell]] += 1
-    moments = np.zeros((3, indptr.size - 1, np.int64(control)))
-    slot_at, controls_before = np.empty(groups.size, np.uint32), np.zeros(groups.size + 1, np.int64)
+    moments = np.zeros((3, indptr.size - 1, control))
+    controls_before = np.zeros(groups.size + 1, np.int64)
+    control_places = np.empty(groups.size + 1, np.uint32)
+    tested_places, tested_slots = np.empty_like(control_places), np.empty_like(control_places)
     # For each group: non-zero cells, twice the wins, its latest run, its cells so far in that run.
-    tally, ties = np.empty((control + 2, 4), np.int64), np.empty(control + 2)
+    tally, ties = np.empty((control, 4), np.int64), np.empty(control)
     for gene in range(indptr.size - 1):
         span = slice(indptr[gene], indptr[gene + 1])
         gene_cells, gene_starts, gene_stops = cells[span], starts[span], stops[span]
-        seen = 0
-        for i in range(gene_cells.size):
-            slot_at[i] = slots[gene_cells[i]]
-            seen += slot_at[i] == control
-            controls_before[np.uint64(i + 1)] = seen
+        n_controls = n_tested = np.uint64(0)
+        for i in range(gene_cells.size):  # without a branch, as the groups come in no order
+            slot = slots[gene_cells[i]]
+            control_places[n_controls] = tested_places[n_tested] = i
+            tested_slots[n_tested] = slot
+            n_controls += np.uint64(slot == control)
+            n_tested += np.uint64(slot < control)
+            controls_before[np.uint64(i + 1)] = n_controls
+        control_ties = 0.0
+        for place in control_places[:n_controls]:  # each of t tied values adds t² − 1 to t³ − t
+            control_ties += (controls_before[gene_stops[place]] - controls_before[gene_starts[place]]) ** 2 - 1
         tally[:] = 0
         ties[:] = 0
-        for i in range(gene_cells.size):
-            slot, start = slot_at[i], gene_starts[i]
-            below, through = controls_before[start], controls_before[gene_stops[i]]
+        for j in range(n_tested):
+            slot, start = tested_slots[j], gene_starts[tested_places[j]]
+            below, through = controls_before[start], controls_before[gene_stops[tested_places[j]]]
             in_run = tally[slot, 3] * (tally[slot, 2] == start)
             # One more member of a tie of t adds 3t(t+1) to t³ − t.
-            tied = in_run + (through - below) * (slot != control)
+            tied = in_run + through - below
             ties[slot] += 3 * tied * (tied + 1)
             tally[slot, 0] += 1
             tally[slot, 1] += below + through
             tally[slot, 2], tally[slot, 3] = start, in_run + 1
-        control_zeros = sizes[control] - seen
+        control_zeros = sizes[control] - n_controls
         for group in range(control):
             if sizes[group] == 0:
                 continue
             zeros = sizes[group] - tally[group, 0]
             u = tally[group, 1] / 2 + control_zeros * (tally[group, 0] + zeros / 2)
-            all_ties = ties[group] + ties[control] + (zeros + control_zeros) ** 3 - (zeros + control_zeros)
+            all_ties = ties[group] + control_ties + (zeros + control_zeros) ** 3 - (zeros + control_zeros)
             n, pairs = sizes[group] + sizes[control], sizes[group] * sizes[control]
             moments[0, gene, group], moments[1, gene, group] = u, u - pairs / 2
             moments[2, gene, group] = pairs / 12 * (n + 1 - all_ties / (n * (n - 1)))

@@ -75,7 +75,7 @@ class Reorderer:
             _scatter_on_gpu(xp, parts, tile)
             return tile
         for rows, block in parts:
-            sparse_loops.add_to_dense(*block, rows, tile)
+            sparse_loops.add_to_dense(*block, rows, tile, squared=False)
         return tile
 
 

@@ -102,25 +102,18 @@ def transpose(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, n_colum
 
 
 @jit
-def add_to_dense(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Add row i to `out[rows[i]]`, unless that is -1."""
-    for i, row in enumerate(rows):
-        if row >= 0:
-            line = out[row]
-            for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-                line[np.uint32(indices[j])] += data[j]
-
-
-@jit
-def add_squares_to_dense(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, rows: np.ndarray, out: np.ndarray
+def add_to_dense(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, rows: np.ndarray, out: np.ndarray, squared: bool
 ) -> None:
-    """As `add_to_dense`, for the squares of the values, which are taken in float64."""
+    """Add row i, or its squares in float64, to `out[rows[i]]`, unless that is -1."""
     for i, row in enumerate(rows):
         if row >= 0:
             line = out[row]
             for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-                line[np.uint32(indices[j])] += np.float64(data[j]) * np.float64(data[j])
+                if squared:
+                    line[np.uint32(indices[j])] += np.float64(data[j]) * np.float64(data[j])
+                else:
+                    line[np.uint32(indices[j])] += data[j]
 
 
 @jit_reordered

@@ -36,9 +36,8 @@ class Need:
     de_table: str | None = None
     #: Memory for each perturbation × gene, while the summary is made and while it is compared.
     bytes_per_entry: int = 0
-    #: Whether the cells are copied "by gene", "by group" or "sampled", and a value's bytes there if not the file's.
+    #: Whether the cells are copied "by gene", "by group" or "sampled".
     copy: str | None = None
-    copy_bytes: int | None = None
 
 
 NEEDS = {
@@ -67,7 +66,6 @@ NEEDS = {
         de_table="vcc2026_",
         bytes_per_entry=64,
         copy="by gene",
-        copy_bytes=12,
     ),
 }
 
@@ -103,11 +101,7 @@ def summary_bytes(n_perturbations: int, n_genes: int, needs: Collection[str]) ->
 
 def rearranged_bytes(n_values: int, needs: Collection[str], bytes_per_value: int = 8) -> int:
     """The memory of the copies by gene and by group, as far as they stay out of the scratch file."""
-    copies: dict[str, int] = {}
-    for need in map(NEEDS.__getitem__, needs):
-        if need.copy:
-            copies[need.copy] = max(copies.get(need.copy, 0), need.copy_bytes or bytes_per_value)
-    return sum(min(n_values * each, MEMORY_BYTES) for each in copies.values())
+    return len({NEEDS[need].copy for need in needs} - {None}) * min(n_values * bytes_per_value, MEMORY_BYTES)
 
 
 def require_room(

@@ -1,27 +1,20 @@
-"""Agreement of the chosen clusters with the labels: scikit-learn's scores, with its defaults."""
+"""Agreement of the chosen clusters with the labels, as scikit-learn defines its scores by default."""
 
 from cellgauge import sources
 from cellgauge.embedding.metric_input import Embedding, Score
+from cellgauge.kernels.agreement import agreement_by_unit
 from cellgauge.registry import register
 
-SCORES = {
-    "NMI": (
-        "normalized_mutual_info_score",
-        "Normalised mutual information: how well the clusters match the cell types, from 0 to 1.",
-    ),
-    "HOM": ("homogeneity_score", "Homogeneity: whether each cluster holds just one cell type, from 0 to 1."),
-    "COM": ("completeness_score", "Completeness: whether each cell type stays in one cluster, from 0 to 1."),
-    "FMI": (
-        "fowlkes_mallows_score",
-        "Fowlkes-Mallows index: whether cells of one type share a cluster, and others do not.",
-    ),
-    "ARI": ("adjusted_rand_score", "Adjusted Rand index: how well the clusters match the cell types; 0 is chance."),
+DESCRIPTIONS = {
+    "NMI": "Normalised mutual information: how well the clusters match the cell types, from 0 to 1.",
+    "HOM": "Homogeneity: whether each cluster holds just one cell type, from 0 to 1.",
+    "COM": "Completeness: whether each cell type stays in one cluster, from 0 to 1.",
+    "FMI": "Fowlkes-Mallows index: whether cells of one type share a cluster, and others do not.",
+    "ARI": "Adjusted Rand index: how well the clusters match the cell types; 0 is chance.",
 }
 
 
-def _register(name: str, function: str, description: str) -> None:
-    """Register the function of `sklearn.metrics` that is called `function` as a metric of the bio set."""
-
+def _register(name: str, description: str) -> None:
     @register(
         "embedding",
         name,
@@ -32,12 +25,11 @@ def _register(name: str, function: str, description: str) -> None:
         source=sources.SCFOUNDRY,
     )
     def agreement(embedding: Embedding) -> Score:
-        from sklearn import metrics
-
+        assert embedding.clusters is not None
         if len(embedding.labels.names) < 2 and not embedding.as_published:
             return Score.undefined("insufficient_labels_or_cells")
-        return Score(float(getattr(metrics, function)(embedding.labels.codes, embedding.clusters)))
+        return Score(float(agreement_by_unit(embedding.labels.codes, embedding.clusters)[name][0]))
 
 
-for _name, _score in SCORES.items():
-    _register(_name, *_score)
+for _name, _description in DESCRIPTIONS.items():
+    _register(_name, _description)

@@ -13,6 +13,7 @@ from cellgauge import sources
 from cellgauge.embedding.metric_input import Embedding, Score
 from cellgauge.embedding.metrics import kbet, mixing, structure
 from cellgauge.errors import InputError
+from cellgauge.kernels.agreement import agreement_by_unit
 from cellgauge.kernels.statistics import ratio
 from cellgauge.kernels.threads import spans
 from cellgauge.registry import register, registered
@@ -49,16 +50,12 @@ def _kmeans_agreement(embedding: Embedding) -> dict[str, Score]:
             ) from None
         published = nmi_ari_cluster_labels_kmeans(np.array(embedding.x), labels)  # it changes the array
         return {name: Score(float(value), "as_published=true") for name, value in published.items()}
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-
     from cellgauge.kernels.kmeans import kmeans
 
     x = (embedding.x - embedding.x.mean(axis=0, dtype=np.float64)).astype(np.float32)
     runs = kmeans(x, len(embedding.labels.names), range(KMEANS_SEEDS), n_starts=1)
-    return {
-        name: Score(float(np.mean([agreement(labels, clusters) for clusters in runs])), f"mean_of_seeds={KMEANS_SEEDS}")
-        for name, agreement in (("nmi", normalized_mutual_info_score), ("ari", adjusted_rand_score))
-    }
+    by_seed, note = [agreement_by_unit(labels, clusters) for clusters in runs], f"mean_of_seeds={KMEANS_SEEDS}"
+    return {name: Score(float(np.mean([found[name.upper()] for found in by_seed])), note) for name in ("nmi", "ari")}
 
 
 @scib_metric("kmeans_nmi")

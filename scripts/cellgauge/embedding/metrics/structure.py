@@ -12,6 +12,7 @@ from cellgauge.registry import register
 
 PERPLEXITY = 30
 FOLDS = VOTERS = 5
+FOLD_SEED = 42
 GRAPH_NEIGHBOURS = 15
 
 bio_metric = partial(register, "embedding", profiles=("bio",), source=sources.SCFOUNDRY)
@@ -54,8 +55,6 @@ def neighbour_accuracy(embedding: Embedding) -> Score:
     The folds are stratified, and labels of under five cells are dropped. A tied vote goes to the label that sorts
     first.
     """
-    from sklearn.model_selection import StratifiedKFold
-
     labels = embedding.labels.codes
     common = embedding.labels.sizes() >= FOLDS
     cells = np.flatnonzero(common[labels])
@@ -63,14 +62,28 @@ def neighbour_accuracy(embedding: Embedding) -> Score:
     if common.sum() < 2:
         return Score.undefined(f"insufficient_cells_after_dropping_rare_classes;{note}".rstrip(";"))
     correct, predicted = np.full(embedding.n_cells, np.nan), np.full(embedding.n_cells, -1)
-    accuracies = []
-    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=42).split(cells, labels[cells]):
-        tested = cells[test]
-        predicted[tested] = majority(labels[_nearest_training_cells(embedding, tested, cells[train])])
+    folds, accuracies = stratified_folds(labels[cells]), []
+    for fold in range(FOLDS):
+        tested = cells[folds == fold]
+        predicted[tested] = majority(labels[_nearest_training_cells(embedding, tested, cells[folds != fold])])
         correct[tested] = predicted[tested] == labels[tested]
         accuracies.append(correct[tested].mean())
     influence = embedding.influence_on_mean(correct)
     return Score(float(np.mean(accuracies)), note, embedding.by_label(correct), influence, predicted)
+
+
+def stratified_folds(labels: np.ndarray) -> np.ndarray:
+    """Give each cell the fold that scikit-learn's `StratifiedKFold(5, shuffle=True, random_state=42)` tests it in.
+
+    Importing scikit-learn for this would take longer than all the metrics of a small file.
+    """
+    members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.unique_counts(labels).counts[:-1]))
+    folds, rng, n_dealt = np.empty(len(labels), np.int8), np.random.RandomState(FOLD_SEED), 0
+    # Places in the folds are dealt out in turn, label after label as they first appear, and shuffled within each.
+    for cells in sorted(members, key=lambda cells: cells[0]):
+        folds[cells] = rng.permutation(np.sort((n_dealt + np.arange(len(cells))) % FOLDS))
+        n_dealt += len(cells)
+    return folds
 
 
 def majority(votes: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from cellgauge import sources
+from cellgauge.kernels.agreement import adjusted_mutual_information
 from cellgauge.kernels.statistics import pearson
 from cellgauge.perturbation.comparison import Comparison, required
 from cellgauge.registry import register
@@ -50,13 +51,11 @@ def clustering_agreement(pair: Comparison) -> float:
     Leiden clusters of the real mean profiles at resolution 1 are compared with those of the predicted ones at each of
     `PREDICTED_RESOLUTIONS`.
     """
-    from sklearn.metrics import adjusted_mutual_info_score
-
     if len(pair.real_means) < 3:
         return np.nan
     (real,) = _partitions(pair.real_means, [1.0])
     predicted = _partitions(pair.pred_means, PREDICTED_RESOLUTIONS)
-    return max(0.0, *(adjusted_mutual_info_score(real, clusters) for clusters in predicted))
+    return max(0.0, *(adjusted_mutual_information(real, clusters) for clusters in predicted))
 
 
 def _partitions(profiles: np.ndarray, resolutions: Sequence[float]) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cellgauge.kernels.blocks import Block
+from cellgauge.kernels.blocks import Block, RowBlocks
 from cellgauge.kernels.group_sums import GroupSums, group_sizes, in_lanes
 from cellgauge.kernels.jackknife import add_shifts
 from cellgauge.kernels.rearrange import Transposer
@@ -32,10 +32,14 @@ def count_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: Summar
 
     def per_million(item: tuple[slice, Block]) -> tuple[slice, Block]:
         span, block = item
+        by_gene.add(span, block)  # as counts, which take less room than CPM in float64
         values = np.repeat(millions[span], np.diff(block.indptr))
-        block = block.with_data(np.divide(block.data, values, out=values))
-        by_gene.add(span, block)
-        return span, block
+        return span, block.with_data(np.divide(block.data, values, out=values))
+
+    def cpm_by_gene(n_values: int) -> RowBlocks:
+        return by_gene.columns(n_values).map(
+            lambda _, genes: genes.with_data(genes.data / millions.take(genes.indices))
+        )
 
     for batch in cells.blocks.batches("reading counts"):
         counts.add(batch)
@@ -47,7 +51,7 @@ def count_fields(cells: Cells, groupings: Sequence[np.ndarray], settings: Summar
         {"count_means": sums / n[:, None]} for sums, n in zip(counts.sums, sizes, strict=True)
     ]
     if tests_wanted:
-        all_tests = rank_tests(by_gene, groupings, "count_de" in settings.on_gpu)
+        all_tests = rank_tests(cpm_by_gene, groupings, "count_de" in settings.on_gpu)
         for part, tests, sums, n in zip(fields, all_tests, cpm.sums, sizes, strict=True):
             means = np.divide(sums, n[:, None], out=sums)
             part["count_de"] = differential_expression(tests, means, n, means[-1] > CPM_FLOOR, EPSILON)

@@ -1,13 +1,13 @@
 """Differential expression: from rank tests and means to fold changes and FDRs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from cellgauge.kernels import rank_sums
+from cellgauge.kernels.blocks import RowBlocks
 from cellgauge.kernels.rank_sums import Tests
-from cellgauge.kernels.rearrange import Transposer
 from cellgauge.kernels.threads import thread_count, use_threads
 from cellgauge.perturbation.summary.record import DE
 
@@ -16,19 +16,20 @@ GPU_BLOCKS_IN_HAND = 4
 
 
 def rank_tests(
-    by_gene: Transposer, groupings: Sequence[np.ndarray], on_gpu: bool, strata: np.ndarray | None = None
+    by_gene: Callable[[int], RowBlocks], groupings: Sequence[np.ndarray], on_gpu: bool, strata: np.ndarray | None = None
 ) -> list[Tests]:
     """Test every gene of every perturbation against the controls: Mann-Whitney's U and p, for each grouping.
 
-    With `strata`, each cell meets only the controls of its own.
+    `by_gene` gives the genes × cells in blocks of about so many values. With `strata`, each cell meets only the
+    controls of its own.
     """
     if on_gpu:
         from cellgauge.kernels import rapids
 
         with use_threads(min(thread_count(), GPU_BLOCKS_IN_HAND)):
-            return rank_sums.rank_tests(by_gene.columns(rapids.block_values()), groupings, rapids.block_test())
+            return rank_sums.rank_tests(by_gene(rapids.block_values()), groupings, rapids.block_test())
     test = rank_sums.rank_block if strata is None else partial(rank_sums.stratified_block, strata)
-    return rank_sums.rank_tests(by_gene.columns(rank_sums.CPU_BLOCK_VALUES), groupings, test)
+    return rank_sums.rank_tests(by_gene(rank_sums.CPU_BLOCK_VALUES), groupings, test)
 
 
 def differential_expression(

@@ -113,7 +113,7 @@ def _value_fields(
     if levels and on_levels:
         on_levels(levels.shares)
 
-    tests = rank_tests(by_gene, groupings, "de" in settings.on_gpu, cells.strata) if "de" in needs else []
+    tests = rank_tests(by_gene.columns, groupings, "de" in settings.on_gpu, cells.strata) if "de" in needs else []
     by_gene = Transposer(0)  # frees the copy before the energy distances
     fields: Fields = []
     for i, groups in enumerate(groupings):
