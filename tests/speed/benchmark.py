@@ -16,10 +16,12 @@ INTERFACES = ("Snakemake", "command", "Python")
 DE_IN_MEMORY = """
 import anndata, sys, time, {library}
 adata = anndata.read_h5ad(sys.argv[1])
-for cells in (adata[:2000].copy(), adata):  # the first call compiles or loads the code
+seconds = []
+for cells in (adata[:2000].copy(), adata, adata, adata):  # the first call compiles or loads the code
     start = time.perf_counter()
     {call}
-print("\\nseconds", time.perf_counter() - start)
+    seconds.append(time.perf_counter() - start)
+print("\\nseconds", sorted(seconds[1:])[1])
 """
 DE_CALLS = {
     "illico": f"illico.asymptotic_wilcoxon(cells, True, 'target_gene', 'non-targeting', n_threads={CORES})",
