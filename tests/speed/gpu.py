@@ -28,7 +28,7 @@ EMBEDDINGS = [(2000, 512), (11_600, 512), (50_000, 512), (200_000, 50), (500_000
 #: Sixteen draws of each make a screen: the benchmark's, and one context of the 2026 challenge.
 SCREENS = [SimulatedScreen(100, 12, 300, 8000), SimulatedScreen(300, 25, 1150, 18_533)]
 STAGES = {"energy distances": "energy", "DE": "de", "DE of vcc2026, in float64": "count_de"}
-HEADER = (f"{CORES} cores", "GPU", "GPU memory", "largest difference")
+HEADER = (f"{CORES} cores", "GPU", "GPU, first call", "GPU memory", "largest difference")
 
 
 def timed(work, device):
@@ -41,10 +41,11 @@ def timed(work, device):
 
 
 def compare(title, work, difference, on_cpu=True):
+    first_seconds = timed(work, "gpu")[1]  # CuPy compiles some kernels anew for a new size
     found, seconds, memory = timed(work, "gpu")
     expected, cpu_seconds, _ = timed(work, "cpu") if on_cpu else (None, None, None)
     cpu, gap = (f"{cpu_seconds:.2f} s", f"{difference(found, expected):.0e}") if on_cpu else ("", "")
-    print_row(title, cpu, f"{seconds:.2f} s", memory, gap)
+    print_row(title, cpu, f"{seconds:.2f} s", f"{first_seconds:.2f} s", memory, gap)
 
 
 def embeddings(most_cpu_cells):
