@@ -38,6 +38,9 @@ def test_any_run_of_rows(dtype, flat, chunk, gzip, spans, libver):
             extents = Extents.of(file["x"])
         for span in (slice(None), *(slice(*span) for span in spans)):
             np.testing.assert_array_equal(extents.read(span), values[span], strict=True)
+        runs = [range(100)[slice(*span)] or range(0) for span in spans]
+        found = extents.read_runs(*np.array([(run.start, run.stop) for run in runs]).T)
+        np.testing.assert_array_equal(found, values[[row for run in runs for row in run]], strict=True)
 
 
 def test_what_only_hdf5_can_put_together_is_left_to_it():

@@ -84,7 +84,7 @@ def cold_start(work):
 def main():
     extras = {"de": differential_expression, "cold": cold_start, "stages": stages.report, "memory": memory.report}
     extras |= {"study": studies.small_studies, "reference": studies.reference, "planning": studies.planning}
-    extras |= {"answer": studies.cost_of_the_answer, "scib": studies.scib_table}
+    extras |= {"answer": studies.cost_of_the_answer, "scib": studies.scib_table, "tenfold": studies.tenfold}
     extras |= {"formats": formats.containers, "submission": formats.submission}
     single = {name: workload for suite in SUITES.values() for name, workload in suite.items()}
     parser = argparse.ArgumentParser(description="Time cellgauge beside its peers.")

@@ -96,14 +96,18 @@ class Lines:
     """A real and a predicted screen of cell lines, each 20 perturbations × 50 cells, 200 controls and 2,000 genes."""
 
     contexts: int
+    #: The lines' cells are in no order, as when they were grown together.
+    pooled: bool = False
 
     def make(self, work):
-        paths = [Path(work, f"lines_{self.contexts}_{side}.h5ad") for side in ("real", "pred")]
+        paths = [Path(work, f"lines_{self.contexts}_{self.pooled}_{side}.h5ad") for side in ("real", "pred")]
         real = [SimulatedScreen(20, 50, 200, 2000, seed=seed) for seed in range(self.contexts)]
         for path, screens in zip(paths, (real, [screen.predicted() for screen in real]), strict=True):
             if not path.exists():
                 lines = {f"line{screen.seed}": screen.anndata() for screen in screens}
-                write_h5ad(path, concat(lines, label="line", index_unique="-"))
+                cells = concat(lines, label="line", index_unique="-")
+                order = np.random.default_rng(0).permutation(cells.n_obs)
+                write_h5ad(path, cells[order].copy() if self.pooled else cells)
         return paths
 
 

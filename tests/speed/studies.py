@@ -129,6 +129,30 @@ def cost_of_the_answer(work):
         print_row(title, f"{alone:.1f} s", f"{answer:.1f} s (**{answer / alone:.2f}×**)")
 
 
+def tenfold(work):
+    """The default target on a study, and on one with ten times its methods, data sets or models."""
+    atlases = sorted(map(str, Atlases((1500,) * 40, 50, 10).make(work).iterdir()))
+    real, prediction = map(str, Screens(50, 60, 600, 2000).make(work))
+
+    def embeddings(n_methods, n_datasets):
+        files = {f"tissue{i}": path for i, path in enumerate(atlases[:n_datasets])}
+        methods = {f"method{i}": {"files": files} for i in range(n_methods)}
+        return {"embedding": {"methods": methods, "batch_key": "batch"}}
+
+    def screen(n_models):
+        predictions = {f"model{i}": prediction for i in range(n_models)}
+        return {"perturbation": {"datasets": {"screen": {"real": real, "predictions": predictions}}}}
+
+    print_header("the default target", "as it is", "ten times as many")
+    for title, *configs in (
+        ("4 methods, on 4 data sets", embeddings(4, 4), embeddings(40, 4)),
+        ("4 data sets, with 4 methods", embeddings(4, 4), embeddings(4, 40)),
+        ("4 models", screen(4), screen(40)),
+    ):
+        runs = (measure(snakemake(config, run := fresh(work)), run) for config in configs)
+        print_row(title, *(f"{one.seconds:.1f} s, {one.peak_gb:.1f} GB" for one in runs))
+
+
 BENCHMARKER = """
 import anndata, sys
 from scib_metrics.benchmark import Benchmarker

@@ -186,6 +186,8 @@ SUITES = {
         "genome": Predictions("2,000 perturbations × 50 cells, `full`", Screens(2000, 50), peer=None),
         "lines-tenth": Predictions("10 contexts, `full`", Lines(10), peer=None),
         "lines": Predictions("100 contexts, `full`", Lines(100), peer=None),
+        "pooled-tenth": Predictions("10 contexts with their cells mixed, `full`", Lines(10, True), peer=None),
+        "pooled": Predictions("100 contexts with their cells mixed, `full`", Lines(100, True), peer=None),
     },
     "largest": {
         "million": Embeddings("1,000,000 × 50, 40 types", Atlases((1_000_000,), 50, 40), peer=None),

@@ -4,8 +4,10 @@ h5py reads and unpacks under one lock, so its threads take turns. This serves th
 plain and gzip, to any number of threads at once.
 """
 
+import math
 import zlib
 from dataclasses import dataclass
+from io import BufferedReader
 from typing import Any
 
 import h5py
@@ -14,15 +16,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Extents:
-    """The runs of a file's bytes that hold an array, each with some whole rows of it."""
+    """The stretches of a file's bytes that hold an array, each with some whole rows of it."""
 
     path: str
     dtype: np.dtype
     shape: tuple[int, ...]
-    #: Each run's first row, with the end of the last run after them; and its place in the file.
+    #: Each extent's first row, with the end of the last one after them; and its place in the file.
     first_rows: np.ndarray
     offsets: np.ndarray
-    #: The bytes of each run, if they are packed with gzip.
+    #: The bytes of each extent, if they are packed with gzip.
     packed_sizes: np.ndarray | None = None
 
     @staticmethod
@@ -57,22 +59,31 @@ class Extents:
     def read(self, span: slice) -> np.ndarray:
         """Read a run of rows into a new array."""
         start, stop, _ = span.indices(self.shape[0])
-        rows = np.empty((max(0, stop - start), *self.shape[1:]), self.dtype)
-        row_bytes = self.dtype.itemsize * int(np.prod(self.shape[1:]))
-        runs = range(self.first_rows.searchsorted(start, "right") - 1, self.first_rows.searchsorted(stop))
+        return self.read_runs(np.array([start]), np.array([max(start, stop)]))
+
+    def read_runs(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """Read the runs of rows `starts[i]:stops[i]` into one new array, end to end."""
+        rows = np.empty(((stops - starts).sum(), *self.shape[1:]), self.dtype)
+        room, row_bytes = rows.reshape(-1).view(np.uint8).data, self.dtype.itemsize * math.prod(self.shape[1:])
+        first_extents = self.first_rows.searchsorted(starts, "right") - 1
         with open(self.path, "rb") as file:
-            for run in runs if len(rows) else ():
-                first, end = self.first_rows[run : run + 2].tolist()
-                part = rows[max(0, first - start) : end - start].reshape(-1).view(np.uint8)
-                skipped = max(0, start - first) * row_bytes
-                if self.packed_sizes is None:
-                    file.seek(self.offsets[run] + skipped)
-                    whole = file.readinto(part.data) == part.size
-                else:
-                    file.seek(self.offsets[run])
-                    plain = zlib.decompress(file.read(self.packed_sizes[run]), bufsize=(end - first) * row_bytes)
-                    if whole := len(plain) == (end - first) * row_bytes:
-                        part[:] = np.frombuffer(plain, np.uint8, part.size, skipped)
-                if not whole:
-                    raise OSError("a part of an array is cut short")
+            for start, stop, extent in np.column_stack([starts, stops, first_extents]).tolist():
+                while start < stop:
+                    first, end = self.first_rows[extent : extent + 2].tolist()
+                    n_bytes = (min(stop, end) - start) * row_bytes
+                    self._fill(room[:n_bytes], file, extent, (start - first) * row_bytes, (end - first) * row_bytes)
+                    room, start, extent = room[n_bytes:], end, extent + 1
         return rows
+
+    def _fill(self, part: memoryview, file: BufferedReader, extent: int, skipped: int, extent_bytes: int) -> None:
+        """Fill `part` with an extent's bytes, from `skipped` bytes into it."""
+        if self.packed_sizes is None:
+            file.seek(self.offsets[extent] + skipped)
+            whole = file.readinto(part) == len(part)
+        else:
+            file.seek(self.offsets[extent])
+            plain = zlib.decompress(file.read(self.packed_sizes[extent]), bufsize=extent_bytes)
+            if whole := len(plain) == extent_bytes:
+                part[:] = memoryview(plain)[skipped : skipped + len(part)]
+        if not whole:
+            raise OSError("a part of an array is cut short")

@@ -106,22 +106,33 @@ class Matrix:
 
         What is unpacked is kept in `spool`, or in one of its own.
         """
-        from cellgauge.kernels.blocks import RowBlocks, balanced_spans, block_values
+        from cellgauge.kernels.blocks import Block, RowBlocks, balanced_spans, block_values, read_rows, read_runs
         from cellgauge.kernels.rearrange import Transposer
 
         values = block_values(self.stored_values)
         if self.layout == "dense":
             runs = self._dense_spans(values)
-            stored = RowBlocks(self.shape[1], runs, lambda i: self._dense_block(runs[i]))
+
+            def pick_dense(i: int, rows: np.ndarray) -> Block:
+                return self._dense_block(read_runs(self.data, runs[i].start + rows, runs[i].start + rows + 1))
+
+            stored = RowBlocks(self.shape[1], runs, lambda i: self._dense_block(self.data[runs[i]]), pick_dense)
         else:
             major, minor = self.shape if self.layout == "csr" else self.shape[::-1]
             indptr = np.asarray(self.indptr[:], np.int64)
             sound = len(indptr) == major + 1 and indptr[0] == 0 and (np.diff(indptr) >= 0).all()
             self._require_sound(sound and indptr[-1] <= min(self.stored_values, self.indices.shape[0]))
             runs = balanced_spans(indptr, values)
-            stored = RowBlocks(
-                minor, runs, lambda i: self._sparse_block(indptr[runs[i].start : runs[i].stop + 1], minor)
-            )
+
+            def load(i: int) -> Block:
+                bounds = indptr[runs[i].start : runs[i].stop + 1]
+                span = slice(bounds[0], bounds[-1])
+                return self._sparse_block(Block(bounds - bounds[0], self.indices[span], self.data[span]), minor)
+
+            def pick(i: int, rows: np.ndarray) -> Block:
+                return self._sparse_block(read_rows(indptr, self.indices, self.data, runs[i].start + rows), minor)
+
+            stored = RowBlocks(minor, runs, load, pick)
         if self.layout != "csc":
             return stored.spooled(spool) if self.compressed else stored
         transposer = Transposer(self.shape[0], spool)
@@ -134,24 +145,23 @@ class Matrix:
         whole_chunks = max(1, round(n_rows / self.chunk_rows)) * self.chunk_rows
         return spans(self.shape[0], min(whole_chunks, max(n_rows, LONGEST_READ_VALUES // self.shape[1])))
 
-    def _dense_block(self, span: slice) -> "Block":
+    def _dense_block(self, stored: np.ndarray) -> "Block":
         from cellgauge.kernels.blocks import Block
         from cellgauge.kernels.sparse_loops import from_dense
 
-        values = np.ascontiguousarray(self.data[span], self.dtype)
+        values = np.ascontiguousarray(stored, self.dtype)
         self._require_finite(values)
         return Block(*from_dense(values))
 
-    def _sparse_block(self, indptr: np.ndarray, n_columns: int) -> "Block":
+    def _sparse_block(self, stored: "Block", n_columns: int) -> "Block":
         from cellgauge.kernels.blocks import Block
         from cellgauge.kernels.sparse_loops import strictly_increasing
 
-        values = slice(indptr[0], indptr[-1])
-        indices, data = self.indices[values], np.ascontiguousarray(self.data[values], self.dtype)
+        indptr, indices, data = stored.with_data(np.ascontiguousarray(stored.data, self.dtype))
         # The compiled loops trust these indices.
         self._require_sound(indices.size == 0 or (indices.min() >= 0 and indices.max() < n_columns))
         self._require_finite(data)
-        block = Block(indptr - indptr[0], np.ascontiguousarray(indices, np.int32), data)
+        block = Block(indptr, np.ascontiguousarray(indices, np.int32), data)
         if strictly_increasing(block.indptr, block.indices):
             return block
         from scipy import sparse

@@ -73,8 +73,8 @@ class Expectation:
     as_published: bool = False
 
 
-def clipped(_: slice, block: Block) -> Block:
-    """Return the block with its negative values set to 0. It is made to be passed to `RowBlocks.map`."""
+def clipped(block: Block) -> Block:
+    """Return the block with its negative values set to 0."""
     return block.with_data(np.maximum(block.data, 0)) if block.data.min(initial=0) < 0 else block
 
 

@@ -132,9 +132,11 @@ class _StackedMatrix(Matrix):
         from cellgauge.kernels.blocks import RowBlocks
         from cellgauge.kernels.spool import Spool
 
-        def widened(_: slice, block: "Block") -> "Block":
+        def widened(block: "Block") -> "Block":
             return block.with_data(block.data.astype(self.dtype, copy=False))
 
         spool = spool or Spool()  # one budget for all, however many they are
         parts = zip(self.parts, self.columns, strict=True)
-        return RowBlocks.stacked([part.blocks(spool).take_columns(columns) for part, columns in parts]).map(widened)
+        return RowBlocks.stacked([part.blocks(spool).take_columns(columns) for part, columns in parts]).map_rows(
+            widened
+        )

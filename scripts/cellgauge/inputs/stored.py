@@ -228,6 +228,11 @@ class _OnDisk:
         with self.container.opened() as root:
             return root[self.key][span]
 
+    @property
+    def read_runs(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray] | None:
+        """Give the function that reads runs of rows and nothing between them. Only a plain HDF5 array has one."""
+        return self.container.reading()(self._extents.read_runs) if self._extents and not self.compressed else None
+
     def stored_chunks(self) -> Iterator[Any]:
         """Yield each chunk's place and then its bytes, still compressed."""
         with self.container.opened() as root:

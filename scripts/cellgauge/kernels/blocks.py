@@ -1,9 +1,9 @@
 """A sparse matrix as blocks of rows that are loaded on demand, so that no step holds all of it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from cellgauge.progress import progress
 
 BLOCK_VALUES = 2**21
 MOST_BLOCKS = 512
+#: Up to this share of a block's rows are read one by one, which is then quicker than loading the block.
+PICKED_SHARE = 1 / 8
 
 
 class Block(NamedTuple):
@@ -35,6 +37,24 @@ class Block(NamedTuple):
         return Block(self.indptr, self.indices, data)
 
 
+def read_runs(array: Any, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Read the sorted runs `starts[i]:stops[i]` of an array, end to end.
+
+    An array that can skip what lies between them has a function `read_runs` of its own.
+    """
+    if skipping := getattr(array, "read_runs", None):
+        return skipping(starts, stops)
+    first = int(starts[0])
+    covering = array[first : int(stops[-1])]
+    return np.concatenate([covering[start:stop] for start, stop in zip(starts - first, stops - first, strict=True)])
+
+
+def read_rows(indptr: np.ndarray, indices: Any, data: Any, rows: np.ndarray) -> Block:
+    """Read only these sorted rows of a CSR matrix whose `indices` and `data` may lie on disk."""
+    starts, stops = indptr[rows], indptr[rows + 1]
+    return Block(np.append(0, np.cumsum(stops - starts)), *(read_runs(part, starts, stops) for part in (indices, data)))
+
+
 class KeptBlock:
     """A kept block lies in a spool, in memory or on disk, and runs of its rows can be read back."""
 
@@ -48,6 +68,10 @@ class KeptBlock:
         indptr = self.indptr[start : None if stop is None else stop + 1]
         values = slice(indptr[0], indptr[-1])
         return Block(indptr - indptr[0], self._indices[values], self._data[values])
+
+    def pick(self, rows: np.ndarray) -> Block:
+        """Read back only these sorted rows."""
+        return read_rows(self.indptr, self._indices, self._data, rows)
 
 
 def block_values(total: int) -> int:
@@ -72,6 +96,8 @@ class RowBlocks:
     spans: list[slice]
     #: Loads the block at a position in `spans`. It is safe to call from any thread.
     load: Callable[[int], Block]
+    #: Loads only some rows of that block. Without it, each context of a pooled screen would load the whole matrix.
+    pick: Callable[[int, np.ndarray], Block] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -88,6 +114,17 @@ class RowBlocks:
         """Return a matrix whose blocks pass through `change(span, block)` as they are loaded."""
         return RowBlocks(self.n_columns, self.spans, lambda i: change(self.spans[i], self.load(i)))
 
+    def map_rows(self, change: Callable[[Block], Block]) -> "RowBlocks":
+        """As `map`, for a change that treats every row alike, so that rows can still be picked."""
+        return RowBlocks(
+            self.n_columns, self.spans, lambda i: change(self.load(i)), lambda i, rows: change(self._rows(i, rows))
+        )
+
+    def _rows(self, i: int, rows: np.ndarray) -> Block:
+        if self.pick and len(rows) <= PICKED_SHARE * (self.spans[i].stop - self.spans[i].start):
+            return self.pick(i, rows)
+        return self.load(i).take(rows)
+
     def take(self, rows: np.ndarray) -> "RowBlocks":
         """Keep only `rows`, which must be sorted and may repeat. A block that holds none of them is never loaded."""
         if np.array_equal(rows, np.arange(self.n_rows)):
@@ -100,7 +137,7 @@ class RowBlocks:
 
         def load(at: int) -> Block:
             i, piece = pieces[at]
-            return self.load(i).take(rows[piece] - self.spans[i].start)
+            return self._rows(i, rows[piece] - self.spans[i].start)
 
         return RowBlocks(self.n_columns, [piece for _, piece in pieces], load)
 
@@ -110,30 +147,35 @@ class RowBlocks:
             return self
         new_column = np.full(self.n_columns, -1, np.int32)
         new_column[columns] = np.arange(len(columns))
-        return RowBlocks(
-            len(columns), self.spans, lambda i: Block(*sparse_loops.map_columns(*self.load(i), new_column))
-        )
+        renumbered = self.map_rows(lambda block: Block(*sparse_loops.map_columns(*block, new_column)))
+        return replace(renumbered, n_columns=len(columns))
 
     @staticmethod
     def stacked(parts: "Sequence[RowBlocks]") -> "RowBlocks":
         """Put the rows of several matrices one below the other."""
         starts = np.cumsum([0, *(part.n_rows for part in parts)]).tolist()
-        places = [(number, i) for number, part in enumerate(parts) for i in range(len(part.spans))]
+        owners = [part for part in parts for _ in part.spans]
+        places = [i for part in parts for i in range(len(part.spans))]
         shifted = [
             slice(start + span.start, start + span.stop)
             for start, part in zip(starts, parts, strict=False)
             for span in part.spans
         ]
-        return RowBlocks(parts[0].n_columns, shifted, lambda at: parts[places[at][0]].load(places[at][1]))
+        return RowBlocks(
+            parts[0].n_columns,
+            shifted,
+            lambda at: owners[at].load(places[at]),
+            lambda at, rows: owners[at]._rows(places[at], rows),
+        )
 
     def spooled(self, spool: Spool | None = None) -> "RowBlocks":
         """Load each block once and keep it, for a source that is slow to read again."""
         spool = spool or Spool()
         kept: dict[int, KeptBlock] = {}
 
-        def load(i: int) -> Block:
+        def keep(i: int) -> KeptBlock:
             if i not in kept:
                 kept[i] = KeptBlock(self.load(i), spool)
-            return kept[i].rows()
+            return kept[i]
 
-        return RowBlocks(self.n_columns, self.spans, load)
+        return RowBlocks(self.n_columns, self.spans, lambda i: keep(i).rows(), lambda i, rows: keep(i).pick(rows))

@@ -54,3 +54,7 @@ class Spilled:
         if os.preadv(self.descriptor, [values.data], self.offset + start * self.dtype.itemsize) != values.nbytes:
             raise OSError("short read from the scratch file")
         return values
+
+    def read_runs(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """Read the runs `starts[i]:stops[i]`, end to end."""
+        return np.concatenate([self[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)])

@@ -23,7 +23,7 @@ class ScreenSize:
     perturbations: int
     genes: int
     values: int
-    #: The stored values of all contexts, through which each context is read.
+    #: The stored values of all contexts, through which each context may have to be read.
     file_values: int
     bytes_per_value: int = 8
     #: Compressed or CSC: the file is unpacked once, and kept.

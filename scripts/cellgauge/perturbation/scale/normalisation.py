@@ -64,7 +64,7 @@ def attach_scale(screen: Screen, scale: Scale, settings: NoSettings) -> Screen:
 
 def usable_blocks(screen: Screen) -> RowBlocks:
     """Give the values of a screen that has its scale, with any negative ones as 0 unless they are predicted means."""
-    return screen.blocks.map(clipped) if screen.scale.negative_share and not screen.scale.signed else screen.blocks
+    return screen.blocks.map_rows(clipped) if screen.scale.negative_share and not screen.scale.signed else screen.blocks
 
 
 @dataclass(frozen=True)

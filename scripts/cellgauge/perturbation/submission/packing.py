@@ -66,7 +66,7 @@ def pack_submission(prediction: Screen, settings: SubmissionSettings, packaging:
     counts = CountCheck(prediction, rows) if settings.submission_year == 2026 else None
     if counts:
         blocks = prediction.blocks.take(rows).take_columns(columns)
-        blocks = (blocks.map(clipped) if settings.clip_negative else blocks).map(counts)
+        blocks = (blocks.map_rows(clipped) if settings.clip_negative else blocks).map(counts)
     else:
         blocks = _logged(prediction, rows, columns, settings, packaging.bits)
     obs = pd.DataFrame(
