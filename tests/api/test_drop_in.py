@@ -23,14 +23,16 @@ MetricsEvaluator(
     metric_configs={"discrimination_score": embed, "pearson_edistance": embed | {"n_jobs": -1}},
     skip_metrics=["pearson_edistance", "clustering_agreement"],
 )
+skipped = {}
 if sys.argv[1] == "cell_eval":
+    skipped = {"skip_metrics": ["clustering_agreement"]}  # it is not compared, and the peer compiles it for a minute
     from cell_eval.data import build_random_anndata, downsample_cells
     (real := build_random_anndata()).write_h5ad("random.h5ad")
     downsample_cells(real, fraction=0.5).write_h5ad("half.h5ad")
 MetricsEvaluator(
     adata_pred=anndata.read_h5ad("half.h5ad"), adata_real=anndata.read_h5ad("random.h5ad"),
     control_pert="control", pert_col="perturbation", num_threads=1, outdir=sys.argv[1],
-).compute()
+).compute(**skipped)
 """
 #: Ties are broken otherwise in the rest.
 COMPARED = ["mae", "pearson_delta", "discrimination_score_l2", "de_nsig_counts_real", "de_nsig_counts_pred"]

@@ -13,6 +13,7 @@ import pytest
 from slurm import on_slurm
 from support import STAND_INS, assert_same, atlas, predicted, real, saved, snakemake, tables_in
 
+pytestmark = pytest.mark.xdist_group("slurm")
 # Fails the first job that runs it on a node, as a job that ran out of memory would.
 FLAKY_PLUGIN = """
 import os, cellgauge
@@ -38,20 +39,26 @@ def require_slurm():
         (pytest.fail if os.environ.get("CELLGAUGE_REQUIRE_SLURM") else pytest.skip)(f"no test SLURM: {reason}")
 
 
-@pytest.mark.xdist_group("slurm")
-def test_the_shipped_profile(tmp_path):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("slurm")
+
+
+@pytest.fixture(scope="module")
+def submitted(folder):
+    """SLURM's record of each job. The same study also runs without SLURM and without a GPU."""
     require_slurm()
-    Path("plugin.py").write_text(FLAKY_PLUGIN)
-    saved(atlas(), tmp_path / "m/my colon.h5ad"), saved(atlas(320), tmp_path / "m/lung.h5ad")
-    saved(atlas(310), tmp_path / "m/my gut.h5ad")  # it shares the colon's jobs
+    Path(folder, "plugin.py").write_text(FLAKY_PLUGIN)
+    saved(atlas(), folder / "m/my colon.h5ad"), saved(atlas(320), folder / "m/lung.h5ad")
+    saved(atlas(310), folder / "m/my gut.h5ad")  # it shares the colon's jobs
     screen = {
-        "real": saved(real(), tmp_path / "real.h5ad"),
-        "predictions": {"my model": saved(predicted(), tmp_path / "pred.h5ad")},
+        "real": saved(real(), folder / "real.h5ad"),
+        "predictions": {"my model": saved(predicted(), folder / "pred.h5ad")},
     }
 
     def config(device):
         embedding = {
-            "methods": {"m": str(tmp_path / "m")},
+            "methods": {"m": str(folder / "m")},
             "batch_key": "batch",
             "datasets": {"lung": {"device": device, "metrics": "batch"}},
         }
@@ -61,13 +68,15 @@ def test_the_shipped_profile(tmp_path):
             "skip_metrics": ["clustering_agreement"],
             "datasets": {"s": screen},
         }
-        return {"plugins": [str(tmp_path / "plugin.py")], "embedding": embedding, "perturbation": perturbation}
+        return {"plugins": [str(folder / "plugin.py")], "embedding": embedding, "perturbation": perturbation}
 
     targets = ["embedding", "perturbation"]
-    snakemake(tmp_path / "local", config("cpu"), *targets)
-    submitted = on_slurm(tmp_path / "cluster", config("gpu"), *targets, PYTHONPATH=str(STAND_INS))
+    snakemake(folder / "local", config("cpu"), *targets)
+    return on_slurm(folder / "cluster", config("gpu"), *targets, PYTHONPATH=str(STAND_INS))
 
-    expected, found = tables_in(tmp_path / "local/results"), tables_in(tmp_path / "cluster/results")
+
+def test_the_shipped_profile_gives_a_workstations_tables(folder, submitted):
+    expected, found = tables_in(folder / "local/results"), tables_in(folder / "cluster/results")
     assert found.keys() == expected.keys()
     for name in expected:
         read = (
@@ -77,6 +86,8 @@ def test_the_shipped_profile(tmp_path):
         )
         assert_same(read(io.BytesIO(found[name])), read(io.BytesIO(expected[name])), rtol=1e-5)
 
+
+def test_each_job_stays_under_its_request_and_goes_to_its_partition(submitted):
     tagged = [job for job in submitted if re.search(r"_gpu(_|$)", job["Comment"])]
     assert len(tagged) == 3
     for job in submitted:
@@ -84,6 +95,9 @@ def test_the_shipped_profile(tmp_path):
         assert (job["Partition"], "gpu" in job.get("TresPerJob", "")) == (
             ("gpu", True) if job in tagged else ("cpu", False)
         )
+
+
+def test_a_failed_job_goes_in_again_with_more(submitted):
     # The colon's metrics went in twice; the method's tables were made without SLURM.
     (failed,) = (job for job in submitted if job["JobState"] == "FAILED")
     (retried,) = (job for job in submitted if job["Comment"] == failed["Comment"] and job is not failed)
