@@ -3,10 +3,10 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
   - pip:
-      - anndata==0.13.5
+      - anndata==0.14.0
       - h5py==3.16.0
       - hdf5plugin==7.1.0
       - igraph==1.0.0
@@ -21,7 +21,7 @@ dependencies:
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pyyaml==6.0.5
-      - scanpy==1.12.5
+      - scanpy==1.13.1
       - scib-metrics==0.6.1
       - scikit-learn==1.10.0
       - scipy==1.18.1
@@ -29,4 +29,3 @@ dependencies:
       - tqdm==4.70.2
       - xxhash==4.1.0
       - zarr==3.5.0
-      - zstandard==0.26.0

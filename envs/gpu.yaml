@@ -3,7 +3,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
   - pip:
       - rapids-singlecell-cu12[rapids]==0.18.1

@@ -15,8 +15,6 @@ PACKAGES = {
     "scperteval": ["scperteval==0.2.0", *NUMBA],
     "scgraph": ["scgraph-eval==0.1.2", *NUMBA],
     "vcc": ["vcc-cli==0.3.0"],
-    # It writes a layout that the anndata of Python 3.12 cannot.
-    "anndata-0.14": ["anndata>=0.14,<0.15"],
     "illico": ["illico==0.6.0", "statsmodels", *NUMBA],
     # Our own first release, from this repository's history.
     "0.1.0": [f"git+file://{Path(__file__).parents[1].absolute()}@52b2c04", *NUMBA],
@@ -37,7 +35,7 @@ def install(peer, compiled=True):
         )
         return
     if not program(peer, "python").exists():
-        python = os.environ.get("CELLGAUGE_PYTHON_313", "3.13") if peer == "anndata-0.14" else sys.executable
+        python = "3.12" if peer == "0.1.0" else sys.executable  # that release runs on no other
         subprocess.run([uv, "venv", "-q", "--no-project", "--python", python, FOLDER / peer], check=True)
     target = ["--python", program(peer, "python")]
     subprocess.run(

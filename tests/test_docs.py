@@ -1,5 +1,6 @@
 """The docs' examples run, and their lists match the code."""
 
+import inspect
 import re
 import shlex
 import sys
@@ -64,7 +65,7 @@ def test_the_developers_examples_work(own_registry, monkeypatch):
     }
     module = types.ModuleType("additions")
     vars(module).update(names)
-    exec("from __future__ import annotations\n" + "\n".join(blocks("docs/development.md", "python")), vars(module))
+    exec("\n".join(blocks("docs/development.md", "python")), vars(module))
     monkeypatch.setitem(sys.modules, "additions", module)
     monkeypatch.setitem(BASELINES, "median", Baseline("additions:median_response", "", lambda split: None))
     cells = real()
@@ -114,3 +115,16 @@ def test_links_lead_somewhere(page):
         file = page.parent / target if target else page
         assert file.exists(), target
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in file.read_text().lower(), anchor
+
+
+def test_a_notebook_can_show_every_public_signature():
+    """That evaluates the annotations, so none may name a library that is imported for the type checker alone."""
+    public = [getattr(cellgauge, name) for name in cellgauge.__all__]
+    methods = [
+        own
+        for cls in filter(inspect.isclass, public)
+        for name, own in vars(cls).items()
+        if name == "__init__" or name[0] != "_"
+    ]
+    for function in filter(inspect.isfunction, public + methods):
+        assert inspect.signature(function).return_annotation is not inspect.Signature.empty, function

@@ -93,7 +93,7 @@ class Stage:
         outputs: Paths | None = None,
         size: Any = None,
         **inputs: Input,
-    ) -> "Step":
+    ) -> Step:
         """Apply the stage.
 
         Parameters
@@ -159,18 +159,18 @@ class Step:
         return digest([json.dumps([self.function, self.settings, self.outputs, wiring], default=_describe).encode()])
 
     @cached_property
-    def before(self) -> list["Step"]:
+    def before(self) -> list[Step]:
         """The steps whose values the function is given."""
         sources = (source.values() if isinstance(source, Mapping) else [source] for source in self.inputs.values())
         return [step for steps in sources for step in steps if step is not None]
 
     @cached_property
-    def unsaved_before(self) -> list["Step"]:
+    def unsaved_before(self) -> list[Step]:
         """The steps without files that are made for this one, in the order in which they are made."""
         return [*in_order(self.before, lambda step: not step.outputs)]
 
     @cached_property
-    def saved_before(self) -> list["Step"]:
+    def saved_before(self) -> list[Step]:
         """The steps with files that must be done before this one can start."""
         readers = [self, *self.unsaved_before]
         return [*dict.fromkeys(step for reader in readers for step in reader.before if step.outputs)]

@@ -147,8 +147,8 @@ def test_a_stopped_prep_leaves_no_copy(tmp_path, stop):
     saved(real(), "g.h5ad"), Path("scratch").mkdir(), Path("genes.txt").write_text("\n".join(real().var_names))
     # It stops itself once the uncompressed copy is whole.
     program = (
-        "import os, sys, time, zstandard; from cellgauge.cli.main import main\n"
-        f"zstandard.ZstdCompressor = lambda **_: (os.kill(os.getpid(), {int(stop)}), time.sleep(60))\n"
+        "import os, sys, time; from compression import zstd; from cellgauge.cli.main import main\n"
+        f"zstd.open = lambda *_, **__: (os.kill(os.getpid(), {int(stop)}), time.sleep(60))\n"
         "sys.exit(main())"
     )
     flags = ["prep", "-i", "g.h5ad", "-g", "genes.txt"]

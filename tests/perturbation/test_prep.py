@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 
 import peers
+from cellgauge import InputError
 from cellgauge.cli.main import main
-from support import assert_near, predicted, run, saved
+from support import assert_near, predicted, real, results, run, saved
 
 
 def unpack(path):
@@ -64,3 +65,14 @@ def test_refusals(flags, capsys, more, message):
     assert main([*flags, *more]) == 1
     assert message in capsys.readouterr().err
     assert sorted(os.listdir()) == ["genes.csv", "pred.h5ad"]
+
+
+def test_a_submission_whose_cells_are_cut_short_is_refused(flags):
+    assert main(flags) == 0
+    with tarfile.open("pred.prep.vcc") as whole, tarfile.open("short.vcc", "w") as short:
+        member = whole.getmember("pred.h5ad.zst")
+        cells = whole.extractfile(member)
+        member.size //= 2
+        short.addfile(member, cells)
+    with pytest.raises(InputError, match=r"short\.vcc: not a whole, readable \.vcc file"):
+        results("short.vcc", real())

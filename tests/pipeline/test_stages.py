@@ -4,6 +4,7 @@ import ast
 import inspect
 import pkgutil
 import re
+from annotationlib import Format
 from dataclasses import MISSING, dataclass, fields, replace
 from graphlib import TopologicalSorter
 
@@ -39,7 +40,8 @@ LAYERS = [
 
 @pytest.mark.parametrize("stage", STAGES, ids=lambda stage: stage.name)
 def test_a_record_says_what_its_function_takes_and_gives(stage):
-    parameters = inspect.signature(pkgutil.resolve_name(stage.function)).parameters
+    function = pkgutil.resolve_name(stage.function)
+    parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
     required = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
     assert required <= {"settings", *stage.inputs} <= parameters.keys()
     # mypy then holds the function, and all that it calls, to the fields that the record declares.

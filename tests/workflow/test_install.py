@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 import threading
 from functools import partial
@@ -61,25 +60,21 @@ def repository(tmp_path_factory):
     return folder
 
 
-def environment(uv, python):
+def environment(uv):
     """The programs of a new environment, which has the locked dependencies but neither cellgauge nor its extras."""
-    run(uv, "venv", "--python", python, "venv")
+    run(uv, "venv", "--python", sys.executable, "venv")
     locked = Path("locked.txt").absolute()
     run(uv, "export", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes", "-o", locked, cwd=ROOT)
     run(uv, "pip", "install", "--python", "venv/bin/python", "-r", locked)
     return Path("venv/bin").absolute()
 
 
-def test_a_wheel_on_python_3_13_without_jax(uv, repository):
-    if not (python := os.environ.get("CELLGAUGE_PYTHON_313") or shutil.which("python3.13")):
-        pytest.skip("no python3.13 on PATH; CELLGAUGE_PYTHON_313 may name one")
-    if "CELLGAUGE_PYTHON_313" not in os.environ and subprocess.run([python, "-V"], capture_output=True).returncode:
-        pytest.skip("the python3.13 on PATH does not run; CELLGAUGE_PYTHON_313 may name one")
-    programs = environment(uv, python)
+def test_a_wheel_without_jax(uv, repository):
+    programs = environment(uv)
     run(uv, "build", "--python", sys.executable, "-o", "dist", repository)
     run(uv, "pip", "install", "--python", programs / "python", *Path("dist").glob("*.whl"))
-    facts = "import cellgauge, importlib.util as u, sys; print(sys.version, u.find_spec('jax'), cellgauge.SNAKEFILE)"
-    assert re.fullmatch(rf"3\.13\..* None {programs.parent}/.*\n", run(programs / "python", "-c", facts))
+    facts = "import cellgauge, importlib.util as u; print(u.find_spec('jax'), cellgauge.SNAKEFILE)"
+    assert re.fullmatch(rf"None {programs.parent}/.*\n", run(programs / "python", "-c", facts))
 
     cells = atlas()
     cells.obsm = {"sharp": cells.X, "blurred": atlas(noise=3).X}
@@ -96,7 +91,7 @@ def test_a_wheel_on_python_3_13_without_jax(uv, repository):
 
 def test_the_catalogs_recipe_says_what_to_install_and_then_runs(uv, repository):
     """snakedeploy copies config/, and writes a Snakefile that fetches the workflow as a module, file by file."""
-    programs = environment(uv, sys.executable)
+    programs = environment(uv)
     shutil.copytree(repository / "config", "config")
     saved(real(), "real.h5ad"), saved(predicted(), "pred.h5ad")
     screen = "{real: real.h5ad, predictions: {m: pred.h5ad}}"

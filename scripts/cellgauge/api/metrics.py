@@ -96,7 +96,7 @@ def register_embedding_metric(
     return _register("embedding", name, direction, family, record)
 
 
-def list_metrics(plugins: Sequence[str] = ()) -> "pd.DataFrame":
+def list_metrics(plugins: Sequence[str] = ()) -> "pd.DataFrame":  # noqa: UP037  # for inspect.signature
     """List every metric that is built in or registered.
 
     Parameters

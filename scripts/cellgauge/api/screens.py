@@ -118,7 +118,7 @@ def build_base_mean_adata(
     num_threads: int = -1,
     pdex_kwargs: Mapping[str, Any] | None = None,
     **options: Any,
-) -> "AnnData":
+) -> "AnnData":  # noqa: UP037  # for inspect.signature
     """Make the mean-response baseline as a prediction, as cell-eval's function of this name does.
 
     Parameters
@@ -151,7 +151,7 @@ def build_base_mean_adata(
 
 def write_baseline(
     plan: Plan, counts: TableSource | None, counts_col: str, path: PathLike | None, de_path: PathLike | None
-) -> "BaselineFile":
+) -> BaselineFile:
     """Make the baseline of a `screen_plan`'s real file, and write it and its DE table where a path is given."""
     from cellgauge.perturbation.baselines.as_file import BaselineFile
 

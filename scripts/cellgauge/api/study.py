@@ -86,7 +86,7 @@ class Study:
         return tables
 
     @property
-    def figures(self) -> dict[str, "Figure"]:
+    def figures(self) -> dict[str, Figure]:
         """The report's main figures, by the names of their files. They are drawn when first asked for."""
         return {name: drawn.figure for name, drawn in self._report.figures.items()}
 
@@ -121,7 +121,7 @@ class Study:
         return f'<iframe title="cellgauge report" style="{NOTEBOOK_FRAME}" srcdoc="{html.escape(page)}"></iframe>'
 
     @cached_property
-    def _report(self) -> "Report":
+    def _report(self) -> Report:
         runner = Runner()
         runner.failures = self._failures
         runner.held |= {step: Product(value, {}) for step, value in self._values.items()}

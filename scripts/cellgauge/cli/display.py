@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def print_table(table: "pd.DataFrame") -> None:
+def print_table(table: pd.DataFrame) -> None:
     """Print the columns side by side, aligned to the left."""
     columns = [[_text(name), *map(_text, cells)] for name, cells in table.items()]
     widths = [max(map(len, column)) for column in columns]

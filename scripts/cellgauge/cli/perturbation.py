@@ -111,7 +111,7 @@ def _contexts_beside(*lists: str | None) -> list[str] | None:
         return None
     try:
         return json.loads(manifest.read_bytes())["contexts"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{manifest}: it names no contexts. Set `submission_contexts`.") from None
 
 

@@ -75,7 +75,7 @@ class SimulatedScreen:
     specific: float = 0.9
     labels: tuple[tuple[int, ...], ...] = ()
 
-    def predicted(self, skill: float = 0.8, draw: int = 1) -> "SimulatedScreen":
+    def predicted(self, skill: float = 0.8, draw: int = 1) -> SimulatedScreen:
         """Simulate a prediction of this screen: other cells, which keep the share `skill` of each true effect."""
         return replace(self, skill=skill, draw=draw)
 

@@ -38,7 +38,7 @@ class Score:
     predicted: np.ndarray | None = None
 
     @staticmethod
-    def undefined(reason: str) -> "Score":
+    def undefined(reason: str) -> Score:
         """Make a score of NaN, with `reason` as its note."""
         return Score(np.nan, reason)
 
@@ -87,7 +87,7 @@ class Embedding:
     as_published: bool
     clusters: np.ndarray | None = None
     reference: np.ndarray | None = None
-    expression: "sparse.csr_matrix | None" = None
+    expression: sparse.csr_matrix | None = None
     genes: list[str] | None = None
     unintegrated: np.ndarray | None = None
     label_graph: np.ndarray | None = None
@@ -95,7 +95,7 @@ class Embedding:
     known: Mapping[str, Score] = field(default_factory=dict)
     _results: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
-    def once[T](self, work: Callable[["Embedding"], T]) -> T:
+    def once[T](self, work: Callable[[Embedding], T]) -> T:
         """Give `work(self)`, which several metrics share, and compute it only the first time."""
         if work not in self._results:
             self._results[work] = work(self)

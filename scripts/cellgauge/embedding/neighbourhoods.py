@@ -34,7 +34,7 @@ class Neighbourhoods(Archived):
         """Each cell's silhouette width by label. None if there is only one label, or no two cells share one."""
         return None if self.widths is None or np.isnan(self.widths[0, 0]) else self.widths[0]
 
-    def of_level(self, level: int) -> "Neighbourhoods":
+    def of_level(self, level: int) -> Neighbourhoods:
         """The same neighbours, with this column of labels first."""
         return replace(
             self, widths=None if self.widths is None else self.widths[level:], n_labels=self.n_labels[level:]

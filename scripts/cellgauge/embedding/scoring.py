@@ -36,8 +36,8 @@ def bio_metrics(
     file: EmbeddingFile,
     neighbourhoods: Neighbourhoods,
     clusterings: Clusterings,
-    reference: "StoredAnnData | None",
-    expression: "Expression | None",
+    reference: StoredAnnData | None,
+    expression: Expression | None,
     settings: NeighbourMetricSettings,
 ) -> Tables:
     """Score how well an embedding keeps the biology, with the metrics of the bio set.
@@ -100,8 +100,8 @@ def bio_metrics(
 def batch_metrics(
     file: EmbeddingFile,
     neighbourhoods: Neighbourhoods | None,
-    reference: "StoredAnnData | None",
-    expression: "Expression | None",
+    reference: StoredAnnData | None,
+    expression: Expression | None,
     unintegrated: EmbeddingFile | None,
     known: Mapping[str, Tables],
     settings: BatchSettings,
@@ -213,7 +213,7 @@ def _confusion(labels: Labels, accuracy: Score) -> pd.DataFrame:
 
 
 def _other_matrices(
-    file: EmbeddingFile, cells: np.ndarray | slice, reference: "StoredAnnData | None", expression: "Expression | None"
+    file: EmbeddingFile, cells: np.ndarray | slice, reference: StoredAnnData | None, expression: Expression | None
 ) -> dict[str, Any]:
     """Give the fields of `Embedding` that come from the expression file, if it has all of `file`'s cells."""
     fields: dict[str, Any] = {}

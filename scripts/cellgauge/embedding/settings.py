@@ -39,7 +39,7 @@ class FileSettings:
     label_columns: Sequence[str]
 
 
-def open_embedding(settings: FileSettings, made: "StoredAnnData | None" = None) -> EmbeddingFile:
+def open_embedding(settings: FileSettings, made: StoredAnnData | None = None) -> EmbeddingFile:
     """Open the file that `settings` name, or else the embedding that an earlier stage has `made`."""
     return EmbeddingFile(
         **vars(settings if made is None else replace(settings, source=made.adata, allow_expression=True, obs=None))

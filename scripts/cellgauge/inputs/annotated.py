@@ -71,7 +71,7 @@ class Annotated:
     def _log_base(self) -> object:
         raise NotImplementedError
 
-    def _raw(self) -> "Annotated | None":
+    def _raw(self) -> Annotated | None:
         return None
 
     def _note(self, part: str) -> None:
@@ -81,7 +81,7 @@ class Annotated:
         """Return the number of columns of each two-dimensional entry of obsm."""
         return {}
 
-    def raw(self) -> "Annotated":
+    def raw(self) -> Annotated:
         """Give the same input with the X and the var of its `raw`."""
         if (raw := self._raw()) is None:
             raise InputError(f"{self.name}: it has no raw. Unset `raw`.")

@@ -38,7 +38,7 @@ class Composite:
     @staticmethod
     def read(
         file: Annotated, columns: Columns, setting: str, kept: Sequence[Label], controls: Sequence[Label] = ()
-    ) -> "Composite":
+    ) -> Composite:
         """Read and join the columns that `setting` names.
 
         A cell that lacks one of its values has no label, unless another marks it as one of the `controls`: a vehicle

@@ -7,10 +7,11 @@ import tarfile
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import h5py
 
@@ -53,7 +54,7 @@ class Container(ABC):
             yield
         except PermissionError:
             raise InputError(f"{self.path}: permission denied. Make it readable.") from None
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:  # the libraries report damaged metadata as errors of many types
             cause = "".join(filter(str.isprintable, " ".join(str(error).split())))[:160]
@@ -207,16 +208,12 @@ def require_known_type(dtype: Any) -> None:
 @lru_cache(maxsize=2)
 def _unpack(path: str, version: tuple[int, ...]) -> IO[bytes]:
     """The check, the plan and the steps of one process all open the same `version` of the file."""
-    import pyarrow as pa
-
     plain = tempfile.TemporaryFile(prefix="cellgauge-")  # noqa: SIM115
-    with tarfile.open(path) as archive, pa.CompressedInputStream(archive.extractfile(PACKED_CELLS), "zstd") as packed:
+    with tarfile.open(path) as archive, zstd.open(cast(IO[bytes], archive.extractfile(PACKED_CELLS))) as packed:
         try:
             shutil.copyfileobj(packed, plain, 2**22)
             plain.flush()
         except OSError as error:
-            if error.errno is None:
-                raise
             where = f"{tempfile.gettempdir()} (TMPDIR)"
             raise InputError(f"{path}: it cannot be unpacked in {where}: {error.strerror}. Make room.") from None
     return plain

@@ -139,7 +139,7 @@ class EmbeddingFile:
         """Return the batch of each scored cell, or None without a `batch_key`."""
         return self.labels_in(batch_key, "batch_key") if batch_key else None
 
-    def rows_in_embedding(self, other: "EmbeddingFile") -> np.ndarray | None:
+    def rows_in_embedding(self, other: EmbeddingFile) -> np.ndarray | None:
         """As `rows_in`. Row numbers say nothing of which cell is which, unless the labels bear them out."""
         rows = self.rows_in(other.barcodes())
         if rows is None or not are_row_numbers(self._file.names("obs")):

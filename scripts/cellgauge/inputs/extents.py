@@ -28,7 +28,7 @@ class Extents:
     packed_sizes: np.ndarray | None = None
 
     @staticmethod
-    def of(array: Any) -> "Extents | None":
+    def of(array: Any) -> Extents | None:
         """Locate an h5py array. It is None for one that only HDF5 can put together."""
         file, properties = array.file, array.id.get_create_plist()
         filters = [properties.get_filter(i)[0] for i in range(properties.get_nfilters())]

@@ -1,7 +1,7 @@
 """An AnnData object as an input."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import h5py
 import pandas as pd
@@ -21,7 +21,7 @@ class InMemory(Annotated):
         if not isinstance(adata, AnnData):
             raise InputError(f"{name} is a {type(adata).__name__}. Pass a path, or one AnnData.")
         self._adata, self._path = adata, path
-        self._genes: Any = adata.raw if raw else adata
+        self._genes = cast(Any, adata.raw if raw else adata)
         places = {place: getattr(adata, place) for place in ("obs", "obsm", "layers", "uns")} | {"var": self._genes.var}
         keys = {place: [key for key in entries if isinstance(key, str)] for place, entries in places.items()}
         super().__init__(path or adata, name, adata.n_obs, keys, self._genes.X is not None, raw)

@@ -26,14 +26,14 @@ class Labels:
     continuous: bool = False
 
     @staticmethod
-    def from_categories(codes: np.ndarray, categories: Iterable[object], continuous: bool = False) -> "Labels":
+    def from_categories(codes: np.ndarray, categories: Iterable[object], continuous: bool = False) -> Labels:
         """Make labels from a categorical's codes and categories. Blank and unused categories are dropped."""
         texts = [as_text(category) for category in categories]
         everything = Labels(np.maximum(np.asarray(codes, np.int64), -1).astype(np.int32), texts, continuous)
         return everything.only([text for text in dict.fromkeys(texts) if text.strip()]).select(slice(None))
 
     @staticmethod
-    def from_values(values: np.ndarray, missing: np.ndarray | None = None) -> "Labels":
+    def from_values(values: np.ndarray, missing: np.ndarray | None = None) -> Labels:
         """Make labels from one value for each cell. A cell has none if it is NaN, blank or marked in `missing`."""
         present = np.ones(len(values), bool) if missing is None else ~missing
         continuous = False
@@ -47,7 +47,7 @@ class Labels:
         return Labels.from_categories(codes, categories, continuous)
 
     @staticmethod
-    def from_column(column: Any) -> "Labels":
+    def from_column(column: Any) -> Labels:
         """Make labels from a column of a data frame, or any array that could be one."""
         import pandas as pd
 
@@ -56,25 +56,25 @@ class Labels:
             return Labels.from_categories(column.cat.codes.to_numpy(), column.cat.categories.to_numpy())
         return Labels.from_values(column.to_numpy(), column.isna().to_numpy())
 
-    def only(self, names: Sequence[str]) -> "Labels":
+    def only(self, names: Sequence[str]) -> Labels:
         """Renumber the labels to their positions in `names`. A cell with any other label then has none."""
         place = {name: i for i, name in enumerate(names)}
         renumbered = np.array([place.get(name, -1) for name in self.names] + [-1], np.int32)
         return Labels(renumbered[self.codes], list(names), self.continuous)
 
-    def without_missing(self, kept: Iterable[Label]) -> "Labels":
+    def without_missing(self, kept: Iterable[Label]) -> Labels:
         """Drop the labels that spell out a missing value, such as "nan", unless they are among `kept`."""
         missing = MISSING_SPELLINGS.intersection(self.names)
         if missing:
             missing -= set(map(as_text, kept))
         return self.only([name for name in self.names if name not in missing]) if missing else self
 
-    def select(self, cells: np.ndarray | slice) -> "Labels":
+    def select(self, cells: np.ndarray | slice) -> Labels:
         """Keep only these cells, and drop the labels that none of them has."""
         chosen = Labels(self.codes[cells], self.names, self.continuous)
         return chosen.only([name for name, size in zip(self.names, chosen.sizes(), strict=True) if size])
 
-    def sorted(self) -> "Labels":
+    def sorted(self) -> Labels:
         """Renumber the labels so that their names are in sorted order."""
         return self.only(sorted(self.names))
 

@@ -43,7 +43,7 @@ class Matrix:
     barcodes: Callable[[], list[str]] | None = None
 
     @staticmethod
-    def of(name: str, x: Any) -> "Matrix":
+    def of(name: str, x: Any) -> Matrix:
         """Wrap an array or a SciPy sparse matrix."""
         if hasattr(x, "tocsr"):
             x = x if x.format == "csc" else x.tocsr()
@@ -52,7 +52,7 @@ class Matrix:
         return Matrix(name, "dense", x.shape, x)
 
     @staticmethod
-    def of_frame(name: str, frame: Any) -> "Matrix":
+    def of_frame(name: str, frame: Any) -> Matrix:
         """Copy a data frame's numbers, with a missing one as NaN."""
         if not frame.shape[1] or any(dtype.kind not in "biuf" for dtype in frame.dtypes):
             raise InputError(f"{name} is a data frame that is not all numbers. Keep its numeric columns only.")
@@ -101,7 +101,7 @@ class Matrix:
             self._require_finite(out[start:stop], rows)
         return out
 
-    def blocks(self, spool: "Spool | None" = None) -> "RowBlocks":
+    def blocks(self, spool: Spool | None = None) -> RowBlocks:
         """Return the matrix as sparse blocks of rows, which are loaded on demand. A CSC matrix is read at once.
 
         What is unpacked is kept in `spool`, or in one of its own.
@@ -145,7 +145,7 @@ class Matrix:
         whole_chunks = max(1, round(n_rows / self.chunk_rows)) * self.chunk_rows
         return spans(self.shape[0], min(whole_chunks, max(n_rows, LONGEST_READ_VALUES // self.shape[1])))
 
-    def _dense_block(self, stored: np.ndarray) -> "Block":
+    def _dense_block(self, stored: np.ndarray) -> Block:
         from cellgauge.kernels.blocks import Block
         from cellgauge.kernels.sparse_loops import from_dense
 
@@ -153,7 +153,7 @@ class Matrix:
         self._require_finite(values)
         return Block(*from_dense(values))
 
-    def _sparse_block(self, stored: "Block", n_columns: int) -> "Block":
+    def _sparse_block(self, stored: Block, n_columns: int) -> Block:
         from cellgauge.kernels.blocks import Block
         from cellgauge.kernels.sparse_loops import strictly_increasing
 

@@ -147,7 +147,7 @@ def detect_scale(
     )
 
 
-def _evidence(scan: "_Pass", stated: str | None, expected: Expectation) -> Evidence:
+def _evidence(scan: _Pass, stated: str | None, expected: Expectation) -> Evidence:
     """Choose the base of the logarithm. The values outweigh `uns`, which may have been copied from another file."""
     if stated or expected.as_published:
         bases = [LOG_BASES[stated or "lognorm"]]

@@ -68,7 +68,7 @@ class Screen:
     """
 
     #: Only the copy that `with_scale` gives has one.
-    scale: "Scale"
+    scale: Scale
 
     def __init__(
         self,
@@ -125,7 +125,7 @@ class Screen:
         """Give the values that a perturbation's label was joined from. Another file's is split from its end."""
         return self._composite.values.get(label) or tuple(label.rsplit(SEPARATOR, len(self._composite.columns) - 1))
 
-    def relabelled(self, spellings: Mapping[str, str]) -> "Screen":
+    def relabelled(self, spellings: Mapping[str, str]) -> Screen:
         """Return a copy of the screen in which these labels are spelt anew. An empty spelling leaves one out."""
         screen = copy.copy(self)
         names = [spellings.get(name, name) for name in self.labels.names]
@@ -136,14 +136,14 @@ class Screen:
         )
         return screen
 
-    def with_scale(self, scale: "Scale") -> "Screen":
+    def with_scale(self, scale: Scale) -> Screen:
         """Return a copy of the screen that carries the scale detected from its values."""
         scaled = copy.copy(self)
         scaled.scale = scale
         return scaled
 
     @cached_property
-    def blocks(self) -> "RowBlocks":
+    def blocks(self) -> RowBlocks:
         """Return the stored values in blocks of rows. A compressed or CSC file is unpacked only once."""
         return self.matrix.blocks()
 

@@ -33,7 +33,7 @@ class ScreenSource:
     de: TableSource | None = None
 
     @staticmethod
-    def of(entry: Mapping[str, Any]) -> "ScreenSource":
+    def of(entry: Mapping[str, Any]) -> ScreenSource:
         """Make it from a file's entry in the config, listing any folder or glob."""
         given = entry["path"] if isinstance(entry["path"], list) else [entry["path"]]
         files = [file for own in given for file in (find_files(own) if isinstance(own, str) else [own])]

@@ -128,11 +128,11 @@ class _StackedMatrix(Matrix):
     def glances(self) -> list[Any]:
         return [values for part in self.parts for values in part.glances()]
 
-    def blocks(self, spool: "Spool | None" = None) -> "RowBlocks":
+    def blocks(self, spool: Spool | None = None) -> RowBlocks:
         from cellgauge.kernels.blocks import RowBlocks
         from cellgauge.kernels.spool import Spool
 
-        def widened(block: "Block") -> "Block":
+        def widened(block: Block) -> Block:
             return block.with_data(block.data.astype(self.dtype, copy=False))
 
         spool = spool or Spool()  # one budget for all, however many they are

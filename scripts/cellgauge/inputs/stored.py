@@ -207,7 +207,7 @@ class _OnDisk:
     compressed: bool
 
     @staticmethod
-    def of(array: Any, container: Container, sparse: bool = False) -> "_OnDisk":
+    def of(array: Any, container: Container, sparse: bool = False) -> _OnDisk:
         container.require_readable(array, sparse)
         return _OnDisk(container, array.name, array.dtype, array.shape, container.is_compressed(array))
 

@@ -160,13 +160,13 @@ class Table(Annotated):
         )
 
 
-def holds_vectors(column: "pd.Series") -> bool:
+def holds_vectors(column: pd.Series) -> bool:
     """Tell whether each row of a column is a whole vector, as in many Parquet files of embeddings."""
     return column.dtype.kind == "O" and isinstance(next(iter(column.dropna()), None), list | np.ndarray)
 
 
 @lru_cache(maxsize=1)
-def _read(path: str, version: tuple[int, ...]) -> "pd.DataFrame":
+def _read(path: str, version: tuple[int, ...]) -> pd.DataFrame:
     """The check and the steps of one process open the same `version` of a file several times over."""
     frame = _tidy(UserTable(path, "").whole(), path)
     require_unchanged(path, [*version])
@@ -177,7 +177,7 @@ def _read(path: str, version: tuple[int, ...]) -> "pd.DataFrame":
     return frame
 
 
-def _tidy(frame: "pd.DataFrame", name: str) -> "pd.DataFrame":
+def _tidy(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """Name the columns by text, and make an unnamed one the index. An index with a name is a column too."""
     if any(frame.index.names) and not frame.columns.isin(frame.index.names).any():
         frame = frame.reset_index().set_axis(frame.index.get_level_values(0))

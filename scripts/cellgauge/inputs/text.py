@@ -81,7 +81,7 @@ def _lines(path: str) -> list[str]:
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
             lines = [[cell.strip() for cell in row if cell.strip()] for row in csv.reader(file)]
-    except (UnicodeDecodeError, csv.Error):
+    except UnicodeDecodeError, csv.Error:
         raise InputError(f"{path}: not UTF-8 text. {ONE_TO_A_LINE}") from None
     if wide := next((number for number, line in enumerate(lines, 1) if len(line) > 1), None):
         raise InputError(f"{path}: line {wide} has several columns. {ONE_TO_A_LINE}")
@@ -89,7 +89,7 @@ def _lines(path: str) -> list[str]:
     return names[1:] if names and GENE_HEADER.fullmatch(names[0]) else names
 
 
-def as_pandas(frame: Any) -> "pd.DataFrame":
+def as_pandas(frame: Any) -> pd.DataFrame:
     """Give a data frame or a single column as a data frame of pandas', which it may not be."""
     import pyarrow as pa
 
@@ -151,7 +151,7 @@ class UserTable:
                 f"{self.name}: it lacks the column(s) {few(missing)}, and has {few(self.columns)}. {SAVE_AS}"
             )
 
-    def load(self, *columns: str) -> "UserTable":
+    def load(self, *columns: str) -> UserTable:
         """Read these columns, without the rows that are blank in all of them."""
         self.require(*columns)
         require_unique([name.casefold() for name in self.columns if name], self.name, "columns")
@@ -177,7 +177,7 @@ class UserTable:
         assert self._rows is not None
         return text_as_numbers(self._rows[column], self.name, column)
 
-    def whole(self) -> "pd.DataFrame":
+    def whole(self) -> pd.DataFrame:
         """Read every column of a file, with any index. A text file stays text, less its blank rows."""
         import pandas as pd
 

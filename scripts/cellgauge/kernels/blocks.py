@@ -28,11 +28,11 @@ class Block(NamedTuple):
     indices: np.ndarray
     data: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Block":
+    def take(self, rows: np.ndarray) -> Block:
         """Copy the given rows, in that order, into a new block."""
         return Block(*sparse_loops.gather_runs(self.indptr[rows], self.indptr[rows + 1], self.indices, self.data))
 
-    def with_data(self, data: np.ndarray) -> "Block":
+    def with_data(self, data: np.ndarray) -> Block:
         """Return a block that has other values at the same positions."""
         return Block(self.indptr, self.indices, data)
 
@@ -110,11 +110,11 @@ class RowBlocks:
         for batch in progress(batches, what, len(batches)):
             yield thread_map(lambda i: (self.spans[i], self.load(i)), range(batch.start, batch.stop))
 
-    def map(self, change: Callable[[slice, Block], Block]) -> "RowBlocks":
+    def map(self, change: Callable[[slice, Block], Block]) -> RowBlocks:
         """Return a matrix whose blocks pass through `change(span, block)` as they are loaded."""
         return RowBlocks(self.n_columns, self.spans, lambda i: change(self.spans[i], self.load(i)))
 
-    def map_rows(self, change: Callable[[Block], Block]) -> "RowBlocks":
+    def map_rows(self, change: Callable[[Block], Block]) -> RowBlocks:
         """As `map`, for a change that treats every row alike, so that rows can still be picked."""
         return RowBlocks(
             self.n_columns, self.spans, lambda i: change(self.load(i)), lambda i, rows: change(self._rows(i, rows))
@@ -125,7 +125,7 @@ class RowBlocks:
             return self.pick(i, rows)
         return self.load(i).take(rows)
 
-    def take(self, rows: np.ndarray) -> "RowBlocks":
+    def take(self, rows: np.ndarray) -> RowBlocks:
         """Keep only `rows`, which must be sorted and may repeat. A block that holds none of them is never loaded."""
         if np.array_equal(rows, np.arange(self.n_rows)):
             return self
@@ -141,7 +141,7 @@ class RowBlocks:
 
         return RowBlocks(self.n_columns, [piece for _, piece in pieces], load)
 
-    def take_columns(self, columns: np.ndarray) -> "RowBlocks":
+    def take_columns(self, columns: np.ndarray) -> RowBlocks:
         """Keep only `columns`, numbered in the order given."""
         if np.array_equal(columns, np.arange(self.n_columns)):
             return self
@@ -151,7 +151,7 @@ class RowBlocks:
         return replace(renumbered, n_columns=len(columns))
 
     @staticmethod
-    def stacked(parts: "Sequence[RowBlocks]") -> "RowBlocks":
+    def stacked(parts: Sequence[RowBlocks]) -> RowBlocks:
         """Put the rows of several matrices one below the other."""
         starts = np.cumsum([0, *(part.n_rows for part in parts)]).tolist()
         owners = [part for part in parts for _ in part.spans]
@@ -168,7 +168,7 @@ class RowBlocks:
             lambda at, rows: owners[at]._rows(places[at], rows),
         )
 
-    def spooled(self, spool: Spool | None = None) -> "RowBlocks":
+    def spooled(self, spool: Spool | None = None) -> RowBlocks:
         """Load each block once and keep it, for a source that is slow to read again."""
         spool = spool or Spool()
         kept: dict[int, KeptBlock] = {}

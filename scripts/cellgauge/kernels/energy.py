@@ -36,7 +36,7 @@ class GroupedCells:
     sizes: np.ndarray
     means: np.ndarray
 
-    def first(self, n_groups: int, n_cells: int) -> "GroupedCells":
+    def first(self, n_groups: int, n_cells: int) -> GroupedCells:
         """Take a small sample: the first `n_cells` cells of the first `n_groups` groups, and of the control."""
         starts = (np.cumsum(self.sizes) - self.sizes).tolist()
         groups = [*range(min(n_groups, len(starts) - 1)), -1]

@@ -20,7 +20,7 @@ class Spool:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def keep(self, array: np.ndarray) -> "np.ndarray | Spilled":
+    def keep(self, array: np.ndarray) -> np.ndarray | Spilled:
         """Return `array` itself if there is room, or else a stand-in whose slices are read from the scratch file."""
         with self._lock:
             if array.nbytes <= self._room:

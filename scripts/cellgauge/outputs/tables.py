@@ -24,7 +24,7 @@ TEXT_COLUMNS = frozenset(
 
 def write_table(path: PathLike, table: pd.DataFrame) -> None:
     """Write `table` without its index, whole or not at all; with tabs if the path ends in .tsv."""
-    columns = [map(_cell, column.tolist(), column.isna().tolist()) for _, column in table.items()]
+    columns = [map(_cell, column.tolist(), column.isna().tolist(), strict=True) for _, column in table.items()]
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         # csv quotes a line break only if it is in the line terminator, so it is given both kinds. Rows end in one.
         rows = SimpleNamespace(write=lambda row: file.write(f"{row[:-2]}\n"))

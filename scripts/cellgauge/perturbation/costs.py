@@ -30,7 +30,7 @@ class ScreenSize:
     unpacked: bool = False
 
     @staticmethod
-    def of(screen: Screen, context: str | None) -> "ScreenSize":
+    def of(screen: Screen, context: str | None) -> ScreenSize:
         """The size of one context, or with None of the whole file."""
         groups, matrix = screen.groups(context), screen.matrix
         return ScreenSize(
@@ -44,7 +44,7 @@ class ScreenSize:
             unpacked=matrix.compressed or matrix.layout == "csc",
         )
 
-    def with_controls_of(self, real: "ScreenSize") -> "ScreenSize":
+    def with_controls_of(self, real: ScreenSize) -> ScreenSize:
         """The size of a prediction whose stage reads the real controls too."""
         values, file_values = (
             self.values + real.values * real.controls // real.cells,

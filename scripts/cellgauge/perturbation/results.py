@@ -57,7 +57,7 @@ class Results:
         write_table(paths["results"], self.values)
 
     @staticmethod
-    def load(paths: Mapping[str, str]) -> "Results":
+    def load(paths: Mapping[str, str]) -> Results:
         """Read what `save` wrote, in this release or an earlier one."""
         notes = json.loads(Path(paths["notes"]).read_text(encoding="utf-8"))
         if notes.pop("format") > TABLE_FORMAT:
@@ -100,7 +100,7 @@ def compare(
     return _tabulate(pair_up(real, real_summary, predicted, settings, train_summary), settings)
 
 
-def ceiling(real: Screen, halves: "Halves", train_summary: Summary | None, settings: CeilingSettings) -> Results:
+def ceiling(real: Screen, halves: Halves, train_summary: Summary | None, settings: CeilingSettings) -> Results:
     """Score one half against the other, and extrapolate the means to all cells by Spearman and Brown's formula."""
     results = _tabulate(pair_up(real, halves.first, halves.second, settings, train_summary), settings)
     means = [(metric, defined_mean(results.values[metric.name].to_numpy())) for metric in records(settings.metrics)]

@@ -22,7 +22,7 @@ class DatasetSteps(FileSteps):
     """The steps of each context, and the tables that span them."""
 
     @cached_property
-    def contexts(self) -> list["ContextSteps"]:
+    def contexts(self) -> list[ContextSteps]:
         """The steps of each context of the real file."""
         prefixes = [*self.dataset.contexts]
         return [

@@ -34,9 +34,7 @@ class Targets:
         return mask
 
     @staticmethod
-    def resolve(
-        real: Screen, perturbations: Sequence[str], genes: Sequence[str], settings: TargetSettings
-    ) -> "Targets":
+    def resolve(real: Screen, perturbations: Sequence[str], genes: Sequence[str], settings: TargetSettings) -> Targets:
         """Find each perturbation's targets among `genes`.
 
         A label leads to genes through `target_gene_map` or the real file's `gene_col`, or else is taken as a gene's

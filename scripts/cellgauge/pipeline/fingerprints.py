@@ -111,7 +111,7 @@ def _find(top: str) -> Path | None:
     """The file or the folder of a top-level module, without importing it."""
     try:
         spec = util.find_spec(top)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
     places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
     return Path(places[0]) if places and places[0] else None

@@ -161,7 +161,7 @@ class ResultsFolder:
             return True
         try:
             return self._digests(path, read["parts"]) == read["parts"]
-        except (InputError, OSError):  # the file, or a part of it, is gone
+        except InputError, OSError:  # the file, or a part of it, is gone
             return False
 
     def _digests(self, path: str, parts: Iterable[str]) -> dict[str, str]:

@@ -72,13 +72,13 @@ class Estimate:
     departures: np.ndarray | None = None
 
     @staticmethod
-    def of_mean(values: np.ndarray) -> "Estimate":
+    def of_mean(values: np.ndarray) -> Estimate:
         """Estimate the mean of the population that the values were drawn from."""
         return Estimate(
             values.mean() if len(values) else math.nan, mean_departures(values) if len(values) > 1 else None
         )
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         if self.departures is None or other.departures is None:
             return Estimate(self.value - other.value)
         return Estimate(self.value - other.value, self.departures - other.departures)

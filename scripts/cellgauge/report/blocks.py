@@ -99,7 +99,7 @@ class Chooser:
     """Shows one of several parts at a time. Paper gets them all, or without `print_all` the chosen one."""
 
     label: str
-    parts: Mapping[str, Sequence["Block"]]
+    parts: Mapping[str, Sequence[Block]]
     print_all: bool = False
 
 
@@ -108,14 +108,14 @@ class Details:
     """Blocks that are folded away at first."""
 
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Row:
     """Figures that stand side by side where there is room."""
 
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 type Block = Heading | Text | Bullets | Definitions | Table | Picture | Scan | Explorer | Chooser | Details | Row

@@ -186,7 +186,7 @@ def _scan(name: str, runs: pd.DataFrame) -> Scan:
     x = LEFT + (RIGHT - LEFT) * ((resolutions - low) / (high - low) if high > low else np.full(len(runs), 0.5))
     y = {own: BOTTOM + (TOP - BOTTOM) * np.maximum(runs[own].to_numpy(float), 0) for own in ("NMI", "ARI")}
     curves = [
-        {own: " ".join(map("{:.0f},{:.1f}".format, x[seeds == seed], y[own][seeds == seed])) for own in y}
+        {own: " ".join(map("{:.0f},{:.1f}".format, x[seeds == seed], y[own][seeds == seed], strict=True)) for own in y}
         for seed in dict.fromkeys(seeds.tolist())
     ]
     chosen = int(runs.chosen.to_numpy(bool).argmax())

@@ -26,7 +26,7 @@ class _LabelGraph(NamedTuple):
 
     label: str
     cells: np.ndarray
-    weights: "sparse.csr_array"
+    weights: sparse.csr_array
     components: np.ndarray
     batches: np.ndarray
     n_neighbours: int

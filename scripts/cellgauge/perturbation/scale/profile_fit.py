@@ -129,12 +129,12 @@ class _Profile(NamedTuple):
     smooth: np.ndarray
 
     @staticmethod
-    def of(shares: np.ndarray, log_factors: np.ndarray | float = 0.0) -> "_Profile":
+    def of(shares: np.ndarray, log_factors: np.ndarray | float = 0.0) -> _Profile:
         """Compute the profiles, genes × factors, that the cells would have if scaled by each factor."""
         scaled = np.expm1(VALUES)[:, None] * np.exp(log_factors)
         return _Profile(shares @ np.log1p(scaled), np.log1p(shares @ scaled))
 
-    def most_smoothing(self, cells: "_Profile") -> np.ndarray:
+    def most_smoothing(self, cells: _Profile) -> np.ndarray:
         """How far toward the smooth profile of `cells` this one can have come, given the gap that it still has."""
         gap, cells_gap = ((profile.smooth - profile.rough).sum(axis=0) for profile in (self, cells))
         return np.clip(1 - gap / np.maximum(cells_gap, 1e-30), 0, 1)

@@ -2,15 +2,16 @@
 
 import io
 import json
+import shutil
 import tarfile
 import tempfile
 import weakref
 from collections.abc import Mapping
+from compression import zstd
 from typing import IO
 
 import numpy as np
 import pandas as pd
-import zstandard
 from anndata import AnnData
 
 from cellgauge.errors import InputError
@@ -86,7 +87,9 @@ def pack_submission(prediction: Screen, settings: SubmissionSettings, packaging:
         else:
             submission.members["watermark.txt"] = io.BytesIO(WATERMARK)
         plain.seek(0)
-        zstandard.ZstdCompressor(level=1, threads=thread_count()).copy_stream(plain, packed)
+        option = zstd.CompressionParameter
+        with zstd.open(packed, "w", options={option.compression_level: 1, option.nb_workers: thread_count()}) as packer:
+            shutil.copyfileobj(plain, packer, 2**22)
     return submission
 
 

@@ -49,7 +49,7 @@ class CountCheck:
         self._prediction, self._rows = prediction, rows
         self._totals, self._n_stored = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
 
-    def __call__(self, span: slice, block: "Block") -> "Block":
+    def __call__(self, span: slice, block: Block) -> Block:
         """Refuse a block that does not hold counts, or else return it."""
         from cellgauge.kernels.sparse_loops import row_sums
 

@@ -38,17 +38,17 @@ class Cells:
     #: Each cell's stratum, if controls are matched.
     strata: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray, groups: np.ndarray) -> "Cells":
+    def take(self, rows: np.ndarray, groups: np.ndarray) -> Cells:
         """Keep these rows, and put them in these groups."""
         totals, strata = (None if values is None else values[rows] for values in (self.totals, self.strata))
         return Cells(self.blocks.take(rows), groups.astype(np.int32), totals, strata)
 
-    def controls(self, group: int) -> "Cells":
+    def controls(self, group: int) -> Cells:
         """Keep the control cells alone, and number their group `group`."""
         rows = np.flatnonzero(self.groups == self.groups.max())
         return self.take(rows, np.full(len(rows), group))
 
-    def with_controls_of(self, real: "Cells", n_perturbations: int) -> "Cells":
+    def with_controls_of(self, real: Cells, n_perturbations: int) -> Cells:
         """Keep the perturbed cells, and follow them with the controls of `real` in place of any that they had."""
         rows = np.flatnonzero(self.groups < n_perturbations)
         perturbed = self.take(rows, self.groups[rows])

@@ -35,12 +35,12 @@ class Halves(NamedTuple):
             getattr(self, name).save({name: path})
 
     @staticmethod
-    def load(paths: Mapping[str, str]) -> "Halves":
+    def load(paths: Mapping[str, str]) -> Halves:
         """Read what the metrics use of the halves."""
         return Halves(**{name: Summary.load({name: path}) for name, path in paths.items()})
 
     @staticmethod
-    def load_profiles(paths: Mapping[str, str]) -> "Halves":
+    def load_profiles(paths: Mapping[str, str]) -> Halves:
         """Read the two halves, without their differential expression."""
         return Halves(*(Summary.load_profiles({name: paths[name]}) for name in ("first", "second")))
 
@@ -85,7 +85,7 @@ def summarise_splits(
     for start in range(0, len(seeds), at_once):
         groupings = [half for seed in seeds[start : start + at_once] for half in split(seed)]
         summaries = summarise_parts(sample, settings, kept, groupings)
-        yield from (Halves(*parts) for parts in batched(summaries, n_each))
+        yield from (Halves(*parts) for parts in batched(summaries, n_each, strict=True))
 
 
 def _shuffled(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -17,7 +17,7 @@ class Matching:
     shares: np.ndarray
 
     @staticmethod
-    def of(groups: np.ndarray, strata: np.ndarray) -> "Matching":
+    def of(groups: np.ndarray, strata: np.ndarray) -> Matching:
         """Count the cells. Every stratum that has perturbed cells must have controls."""
         control = groups.max()
         controls = np.where(groups == control, strata, -1).astype(np.int32)

@@ -86,7 +86,7 @@ class DE:
             row[genes[np.argsort(-np.abs(change[genes]), kind="stable")]] = np.arange(len(genes))
         return places
 
-    def take(self, rows: np.ndarray) -> "DE":
+    def take(self, rows: np.ndarray) -> DE:
         """Keep the fold changes, FDRs and p-values of these perturbations' rows, and drop the other fields."""
         return DE(self.log2_fold_change[rows], self.fdr[rows], None if self.p_value is None else self.p_value[rows])
 
@@ -173,7 +173,7 @@ class Summary:
         """Whether the arrays have the control's row. Only a training file's summary may lack it."""
         return len(self.sizes) > len(self.perturbations)
 
-    def take(self, perturbations: Sequence[str]) -> "Summary":
+    def take(self, perturbations: Sequence[str]) -> Summary:
         """Keep these perturbations, in this order, and the control."""
         if list(perturbations) == self.perturbations:
             return self
@@ -191,7 +191,7 @@ class Summary:
                 taken[name] = value[rows if name in _WITHOUT_CONTROL else with_control]
         return replace(self, **taken)
 
-    def as_prediction(self, profiles: np.ndarray, notes: Mapping[str, Any] | None = None) -> "Summary":
+    def as_prediction(self, profiles: np.ndarray, notes: Mapping[str, Any] | None = None) -> Summary:
         """Make a prediction of means only, with this summary's controls. One profile stands for all perturbations."""
         assert self.means is not None
         means = np.vstack([np.broadcast_to(profiles, self.means[:-1].shape), self.means[-1]])
@@ -209,22 +209,22 @@ class Summary:
         save_archive(path, fields)
 
     @staticmethod
-    def load(paths: Mapping[str, str]) -> "Summary":
+    def load(paths: Mapping[str, str]) -> Summary:
         """Read all that the metrics use: not the arrays that only the DE table needs."""
         return Summary._read(paths, _TABLE_ONLY)
 
     @staticmethod
-    def load_whole(paths: Mapping[str, str]) -> "Summary":
+    def load_whole(paths: Mapping[str, str]) -> Summary:
         """Read all that `save` wrote."""
         return Summary._read(paths, ())
 
     @staticmethod
-    def load_profiles(paths: Mapping[str, str]) -> "Summary":
+    def load_profiles(paths: Mapping[str, str]) -> Summary:
         """Read all but the differential expression."""
         return Summary._read(paths, tuple(f"{test}." for test in _TESTS))
 
     @staticmethod
-    def _read(paths: Mapping[str, str], skip: tuple[str, ...]) -> "Summary":
+    def _read(paths: Mapping[str, str], skip: tuple[str, ...]) -> Summary:
         (path,) = paths.values()
         fields = load_archive(path, skip)
         for test in _TESTS:

@@ -40,7 +40,7 @@ class Parts:
         """Whether there are too few perturbations for any part but the error."""
         return bool(np.isnan(self.values[0, 0, -1]))
 
-    def only(self, perturbations: Collection[str]) -> "Parts":
+    def only(self, perturbations: Collection[str]) -> Parts:
         """Keep those of these perturbations that it has."""
         rows = [row for row, name in enumerate(self.perturbations) if name in perturbations]
         return Parts(tuple(self.perturbations[row] for row in rows), self.values[:, rows])
