@@ -13,7 +13,7 @@ PACKAGES = {
     "cell-eval": ["cell-eval==0.8.2", *NUMBA],
     "cell-eval2": ["cell-eval2==0.20.0", "pdex", *NUMBA],  # pdex is its fastest DE on a CPU
     "scperteval": ["scperteval==0.2.0", *NUMBA],
-    "scgraph": ["scgraph-eval==0.1.2", *NUMBA],
+    "scgraph": ["scgraph-eval==0.1.2", "scanpy<1.13", *NUMBA],  # it passes an argument that 1.13 has dropped
     "vcc": ["vcc-cli==0.3.0"],
     "illico": ["illico==0.6.0", "statsmodels", *NUMBA],
     # Our own first release, from this repository's history.

@@ -94,7 +94,7 @@ def prediction_forms():
     in_obsm = anndata.AnnData(truth().X[: cells.n_obs], cells.obs, cells.var, obsm={"X_hvg": cells.X.toarray()})
     marks = pd.DataFrame({"highly_variable": [False] * 9 + [True] * 120}, [*"abcdefghi", *cells.var_names])
     variable = anndata.AnnData(obs=cells.obs, var=marks, obsm={"X_hvg": cells.X.toarray()})
-    named = anndata.AnnData(obs=cells.obs, obsm={"pred": cells.to_df().iloc[:, ::-1]})
+    named = anndata.AnnData(obs=cells.obs, obsm={"pred": cells.to_df().sparse.to_dense().iloc[:, ::-1]})
     own_names = cells.copy()
     own_names.obs = pd.DataFrame({"condition": cells.obs.target_gene.cat.rename_categories({CONTROL: "untouched"})})
     own_names.var = pd.DataFrame({"symbol": cells.var_names}, [f"ENSG{i}" for i in range(cells.n_vars)])
@@ -102,7 +102,7 @@ def prediction_forms():
     plates = [cells[rows].copy() for rows in np.array_split(np.arange(cells.n_obs), 3)]
     plates[1], plates[2].X = plates[1][:, ::-1].copy(), plates[2].X.tocsc()
     paths = [saved(plate, f"plates/{i}.h5ad", compression="gzip" * (i == 0) or None) for i, plate in enumerate(plates)]
-    cells.to_df().join(cells.obs).to_parquet("cells.parquet")
+    dense.to_df().join(cells.obs).to_parquet("cells.parquet")
     return {
         "tidy": {"path": saved(cells, "pred.h5ad")},
         "zarr": {"path": as_zarr(cells, "pred.zarr")},
@@ -128,7 +128,7 @@ def prediction_forms():
 def means():
     """Predicted means as a linear model gives them, perturbations × genes, a few of them below 0."""
     cells = with_pairs(real(logged=True))
-    table = cells.to_df().groupby(cells.obs.target_gene.astype(str).to_numpy()).mean().drop(CONTROL)
+    table = cells.to_df().sparse.to_dense().groupby(cells.obs.target_gene.astype(str).to_numpy()).mean().drop(CONTROL)
     return table.astype(float) + np.random.default_rng(0).normal(0, 0.06, table.shape)
 
 

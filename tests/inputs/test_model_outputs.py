@@ -79,6 +79,15 @@ def test_each_form_serves_as_the_real_file_too():
         assert_same(results(truth(), forms[name], everything), expected)
 
 
+def test_the_sparse_data_frames_of_to_df_are_read_as_their_values():
+    cells, expected = predicted(logged=True), results(predicted(logged=True), real(), PROFILE)
+    frame = cells.to_df()
+    assert isinstance(frame.dtypes.iloc[0], pd.SparseDtype)
+    in_obsm = anndata.AnnData(obs=cells.obs, obsm={"pred": frame})
+    for entry in (frame.join(cells.obs), {"path": in_obsm, "obsm": "pred"}):
+        assert_same(results(entry, real(), PROFILE), expected)
+
+
 def test_means_and_effects_keep_their_small_negative_values():
     forms, table, cells = mean_forms(), means(), with_pairs(real(logged=True))
     real_means = cells.to_df().astype(float).groupby(cells.obs.target_gene.astype(str).to_numpy()).mean()

@@ -182,7 +182,8 @@ def test_unlabelled_cells_are_counted_and_empty_cells_stay_zero():
     emptied = dense(real(), lambda x: x * (np.arange(330) >= 20)[:, None])
     logged = emptied.copy()
     sc.pp.normalize_total(logged, target_sum=np.median(emptied.X.sum(1)[20:]))
-    assert results(sc.pp.log1p(logged, copy=True), emptied, "vcc").mae.max() < 1e-6
+    sc.pp.log1p(logged)
+    assert results(logged, emptied, "vcc").mae.max() < 1e-6
     assert np.isfinite(results(emptied, emptied, EVERYTHING).pds_cosine).all()
 
 

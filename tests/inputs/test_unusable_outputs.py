@@ -28,7 +28,7 @@ AS_SAVED = {
     "the index last": lambda table: table.assign(**{"": table.index}).to_csv(index=False).encode(),
     "blank lines": lambda table: b"\n" + table.to_csv().encode().replace(b"\n", b"\n\n"),
     "empty rows": lambda table: table.to_csv().encode() + (b"," * table.shape[1] + b"\n") * 3,
-    "empty columns": lambda table: table.to_csv(lineterminator=",,\n").encode(),
+    "empty columns": lambda table: table.to_csv().encode().replace(b"\n", b",,\n"),
     "spaces": lambda table: table.to_csv().encode().replace(b",", b", "),
 }
 REFUSED = {

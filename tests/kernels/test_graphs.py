@@ -26,8 +26,9 @@ def graphs(x, k):
 def assert_leiden_is_scanpys(adata, weights, resolutions, flavor="igraph", seed=0):
     with use_threads(2):
         found = partitioner(sparse.csr_array(weights).sorted_indices(), flavor)([(own, seed) for own in resolutions])
+    adata.obsp["weights"] = weights
     for resolution, clusters in zip(resolutions, found, strict=True):
-        sc.tl.leiden(adata, resolution, adjacency=weights, flavor=flavor, n_iterations=2, random_state=seed)
+        sc.tl.leiden(adata, resolution, use="obsp.weights", flavor=flavor, n_iterations=2, random_state=seed)
         np.testing.assert_array_equal(clusters, adata.obs.leiden.astype(int))
 
 
@@ -47,7 +48,7 @@ def test_leiden_is_scanpys_cell_for_cell(flavor, seed):
 
 @pytest.mark.parametrize("name", ["cell_lines", "stephenson"])
 def test_large_real_files_have_scanpys_graph_and_its_partitions(shared, name):
-    adata = sc.read_h5ad(shared / f"data/embeddings/pca/{name}.h5ad")
+    adata = sc.io.read_h5ad(shared / f"data/embeddings/pca/{name}.h5ad")
     ours, theirs = graphs(adata.X, 15)
     assert abs(ours - theirs).max() < 1e-5
     assert_leiden_is_scanpys(adata, theirs, [0.1, 0.6, 2.0])

@@ -134,8 +134,8 @@ def test_clustering_agreement_is_scanpys():
 
     def partitions(adata, resolutions):
         means = sc.AnnData(np.array([x.mean(0) for name, x in sorted(groups(adata).items()) if name != CONTROL]))
-        sc.pp.neighbors(means, use_rep="X")
-        return [sc.tl.leiden(means, own, flavor="igraph", n_iterations=2, copy=True).obs.leiden for own in resolutions]
+        sc.pp.neighbors(means, use="X")
+        return [sc.tl.leiden(means, own, flavor="igraph", n_iterations=2, out=True) for own in resolutions]
 
     (truth,) = partitions(pair[1], [1.0])
     expected = max(

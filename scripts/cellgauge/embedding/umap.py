@@ -19,7 +19,7 @@ def umap_table(file: EmbeddingFile, settings: PictureSettings) -> Tables:
     adata = AnnData(file.x[cells])
     x, y = np.zeros((2, len(cells)))
     if len(cells) >= FEWEST_CELLS:
-        sc.pp.neighbors(adata, n_neighbors=min(15, len(cells) - 1), use_rep="X")
+        sc.pp.neighbors(adata, n_neighbors=min(15, len(cells) - 1), use="X")
         sc.tl.umap(adata, random_state=0)
         x, y = np.asarray(adata.obsm["X_umap"]).T
     batches = file.batches(settings.batch_key)

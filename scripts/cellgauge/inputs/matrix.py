@@ -56,7 +56,8 @@ class Matrix:
         """Copy a data frame's numbers, with a missing one as NaN."""
         if not frame.shape[1] or any(dtype.kind not in "biuf" for dtype in frame.dtypes):
             raise InputError(f"{name} is a data frame that is not all numbers. Keep its numeric columns only.")
-        wide = any(dtype.kind == "f" and dtype.itemsize >= 8 for dtype in frame.dtypes)
+        dtypes = (getattr(dtype, "subtype", dtype) for dtype in frame.dtypes)  # AnnData.to_df gives sparse columns
+        wide = any(dtype.kind == "f" and dtype.itemsize >= 8 for dtype in dtypes)
         values = frame.to_numpy(np.float64 if wide else np.float32, na_value=np.nan)
         rows, columns = ([as_text(label) for label in axis] for axis in frame.axes)
         return Matrix(name, "dense", values.shape, values, row_names=rows, column_names=columns)
