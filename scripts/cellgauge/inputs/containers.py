@@ -7,7 +7,6 @@ import tarfile
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from compression import zstd
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -208,6 +207,8 @@ def require_known_type(dtype: Any) -> None:
 @lru_cache(maxsize=2)
 def _unpack(path: str, version: tuple[int, ...]) -> IO[bytes]:
     """The check, the plan and the steps of one process all open the same `version` of the file."""
+    from compression import zstd  # a Python may be built without it, and other files do not need it
+
     plain = tempfile.TemporaryFile(prefix="cellgauge-")  # noqa: SIM115
     with tarfile.open(path) as archive, zstd.open(cast(IO[bytes], archive.extractfile(PACKED_CELLS))) as packed:
         try:

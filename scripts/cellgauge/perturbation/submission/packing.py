@@ -88,7 +88,8 @@ def pack_submission(prediction: Screen, settings: SubmissionSettings, packaging:
             submission.members["watermark.txt"] = io.BytesIO(WATERMARK)
         plain.seek(0)
         option = zstd.CompressionParameter
-        with zstd.open(packed, "w", options={option.compression_level: 1, option.nb_workers: thread_count()}) as packer:
+        n_workers = min(thread_count(), option.nb_workers.bounds()[1])  # 0 where zstd is built without threads
+        with zstd.open(packed, "w", options={option.compression_level: 1, option.nb_workers: n_workers}) as packer:
             shutil.copyfileobj(plain, packer, 2**22)
     return submission
 
